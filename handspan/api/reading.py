@@ -20,7 +20,7 @@ from handspan.model import folder, records
 from handspan.model.charset import well_formed
 from handspan.model.errors import HandspanError
 from handspan.model.settings import Settings, read_settings
-from handspan.store import RunSummary, Selection, readonly
+from handspan.store import RunSummary, Selection
 from handspan.tracer import recorder
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Store:
                 raise HandspanError(f"a query is a string, not {type(query).__name__}.")
             with self._opened() as store:
                 _raise_failures(refresh_findings(store, self._settings()))
-            columns, rows = readonly.query(self.path, well_formed(query))
+            columns, rows = kept.query(self._settings(), well_formed(query))
         keys = [
             f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name
             for at, name in enumerate(columns)

@@ -17,8 +17,7 @@ from handspan.importers.importer import Imported
 from handspan.importers.job import ImportJob, Tally
 from handspan.model.records import Boundary, Record
 from handspan.model.settings import Settings, load_settings
-from handspan.store import Store, open_store
-from handspan.store.loading import BATCH_BYTES, Loaded
+from handspan.store import BATCH_BYTES, Loaded, Store, open_store
 
 _BYTES_BESIDES_TEXT = 1000
 
@@ -76,7 +75,7 @@ class _Batches:
             self.write()
 
     def write(self) -> None:
-        with open_store(self.settings.store, create=True) as store:
+        with open_store(self.settings, create=True) as store:
             records = self._labelled(self._placed(store), store)
             self.loaded += store.add(records)
         boundaries = sum(isinstance(record, Boundary) for record in records)

@@ -13,8 +13,7 @@ from handspan.dashboards.text import counted
 from handspan.model.errors import HandspanError
 from handspan.model.records import Finding
 from handspan.model.settings import Settings
-from handspan.store import RunSummary, Selection, Store, open_store
-from handspan.store.database import nothing_recorded
+from handspan.store import RunSummary, Selection, Store, nothing_recorded, open_store
 
 
 @dataclass(slots=True)
@@ -61,7 +60,7 @@ class Reading:
 @contextmanager
 def read_store(settings: Settings, *, create: bool = False) -> Iterator[Reading]:
     """Other processes wait while this is open: gather inside, print outside."""
-    with open_store(settings.store, create=create) as store:
+    with open_store(settings, create=create) as store:
         if store.folded.damaged:
             complain(
                 HandspanError(

@@ -17,8 +17,7 @@ from handspan.dashboards.report.saving import save
 from handspan.dashboards.text import inert
 from handspan.model import folder
 from handspan.model.settings import Settings, load_settings
-from handspan.store import Selection, open_store
-from handspan.store.database import nothing_recorded
+from handspan.store import Selection, nothing_recorded, open_store
 
 
 def command(

@@ -9,7 +9,7 @@ from handspan.cli import options
 from handspan.cli.output import complain, progress
 from handspan.dashboards.text import inert
 from handspan.model.settings import load_settings
-from handspan.store.connection import StoreLockedError
+from handspan.store import StoreLockedError
 
 
 def command(

@@ -10,7 +10,7 @@ from handspan.cli.reading import read_store
 from handspan.dashboards.terminal import console, print_rows
 from handspan.model.charset import well_formed
 from handspan.model.settings import load_settings
-from handspan.store import readonly
+from handspan.store import query as run_query
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     settings = load_settings(store=store)
     with read_store(settings):
         pass  # Opening it folds the spool and checks new runs, which a read-only query cannot.
-    columns, rows = readonly.query(settings.store, well_formed(query))
+    columns, rows = run_query(settings, well_formed(query))
     if format is options.Format.JSON:
         keys = [
             f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name

@@ -35,6 +35,7 @@ _CHECKS: dict[str, options.Check] = {
     "ignore": options.names,
     "thresholds": options.thresholds,
     "agents": options.agents,
+    "agent_spans": options.names,
 }
 _VARIABLES = {
     "HANDSPAN_STORE": "store",
@@ -59,6 +60,7 @@ class Settings:
     ignore: tuple[str, ...] = ()
     thresholds: Mapping[str, int] = field(default_factory=dict)
     agents: Mapping[str, Contract] = field(default_factory=dict)
+    agent_spans: tuple[str, ...] = ()
 
     def contract_for(self, agent: str, declared: Contract) -> Contract:
         """What the code declared, filled in from the settings file."""

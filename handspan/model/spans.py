@@ -24,6 +24,10 @@ from handspan.model.records import (
 
 RECORD = "handspan.record"
 """Which record a span holds: `run`, `boundary` or `model_call`."""
+SIGHTING = "sighting"
+"""The `RECORD` of another tracer's span, of which `model.assembly` makes records."""
+CONVENTION = "handspan.convention"
+"""On every assembled record and on no other: the convention of the spans that it came from."""
 OPERATION = "gen_ai.operation.name"
 RUN_ID = "handspan.run.id"
 RUN_NAME = "handspan.run.name"

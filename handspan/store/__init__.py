@@ -1,7 +1,27 @@
-"""Keep: spool files folded into DuckDB, and the queries over it."""
+"""Keep: spool files folded into a database, and the queries over it."""
 
-from handspan.store.database import RunRecords, Store, open_store
-from handspan.store.loading import Loaded
+from handspan.store.opening import open_store, query
+from handspan.store.protocol import (
+    BATCH_BYTES,
+    Loaded,
+    RunRecords,
+    Store,
+    StoreLockedError,
+    Table,
+    nothing_recorded,
+)
 from handspan.store.selection import RunSummary, Selection
 
-__all__ = ["Loaded", "RunRecords", "RunSummary", "Selection", "Store", "open_store"]
+__all__ = [
+    "BATCH_BYTES",
+    "Loaded",
+    "RunRecords",
+    "RunSummary",
+    "Selection",
+    "Store",
+    "StoreLockedError",
+    "Table",
+    "nothing_recorded",
+    "open_store",
+    "query",
+]

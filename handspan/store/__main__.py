@@ -7,8 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from handspan.store.connection import StoreLockedError
-from handspan.store.database import open_store
+from handspan.store import StoreLockedError, open_store
 
 with suppress(StoreLockedError), open_store(Path(sys.argv[1]), wait=0):
     pass

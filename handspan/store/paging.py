@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from typing import Any
 
-from duckdb import DuckDBPyConnection
-
-from handspan.model.records import SEVERITIES, Severity, run_id_from
-from handspan.store import queries
+from handspan.model.records import SEVERITIES, Severity
 from handspan.store.selection import RunSummary
 
 
@@ -42,11 +41,7 @@ class StoreTotals:
     findings: dict[Severity, int]
 
 
-def page_of_runs(
-    connection: DuckDBPyConnection, size: int, start: str | None, search: str, *, named: bool
-) -> RunPage:
-    given = {"size": size, "start": start, "search": search, "keyed": run_id_from("key", search)}
-    rows = connection.execute(queries.RUN_PAGE, given | {"named": named}).fetchall()
+def page_of_runs(rows: Sequence[Sequence[Any]], size: int) -> RunPage:
     if not rows:
         return RunPage()
     # The rows reach one page back and one run on, which is where the neighbouring pages start.
@@ -69,8 +64,7 @@ def page_of_runs(
     )
 
 
-def totals_of(connection: DuckDBPyConnection) -> StoreTotals:
-    [row] = connection.execute(queries.STORE_TOTALS).fetchall()
+def totals_of(row: Sequence[Any]) -> StoreTotals:
     runs, boundaries, agents, failed, tokens, *findings = row
     return StoreTotals(
         runs, boundaries, agents, failed, tokens, dict(zip(SEVERITIES, findings, strict=True))

@@ -12,7 +12,8 @@ from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.records import Boundary, Contract, ModelCall, Run
 from handspan.model.spans import to_span
-from handspan.store import Loaded, loading, migrate, open_store
+from handspan.store import Loaded, open_store
+from handspan.store.duck import loading, migrate
 
 STORE = Path(".handspan")
 RUN = Run("a" * 32, "refund", "v2")

@@ -15,7 +15,7 @@ from handspan.dashboards.live import assets
 from handspan.dashboards.live.pages import NoSuchRunError, Pages
 from handspan.dashboards.live.watching import NothingRecordedError, Watch
 from handspan.model.errors import HandspanError
-from handspan.store.connection import StoreLockedError
+from handspan.store import StoreLockedError
 
 _SEARCH_CHARS = 200
 

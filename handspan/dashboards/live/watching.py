@@ -44,7 +44,7 @@ class Watch:
         settings = self.settings()
         if not settings.store.is_file() and not _stamp(settings.store):
             raise NothingRecordedError
-        with self._one_at_a_time, open_store(settings.store, wait=_WAIT_SECONDS) as store:
+        with self._one_at_a_time, open_store(settings, wait=_WAIT_SECONDS) as store:
             yield Turn(store, settings, complete=not refresh_findings(store, settings, advance))
 
     def revision(self, run_id: str | None = None) -> str:

@@ -21,11 +21,11 @@ from handspan.dashboards.report.run_detail import RunDetail
 from handspan.dashboards.report.run_views import run_detail, worst_runs
 from handspan.dashboards.report.sizes import crossing_of, hops_of, tokens_of, trend_of
 from handspan.dashboards.report.summary import NOTHING_YET, left_out_of, totals_of, verdict_of
-from handspan.dashboards.report.withholding import TextlessStore, textless, unnamed
+from handspan.dashboards.report.withholding import textless, textless_runs, unnamed
 from handspan.model.records import SEVERITIES, Finding
 from handspan.model.settings import Settings
 from handspan.model.version import __version__
-from handspan.store import Selection, Store
+from handspan.store import RunRecords, Selection, Store
 
 _MESSAGE_CHARS = 1000
 _FLAGS_PER_ROW = 10
@@ -62,7 +62,7 @@ def gather(store: Store, subject: Subject, limits: Limits) -> Report:
     economics, costs_left_out = _costliest(ledger.economics(), limits.cost_rows)
     if not subject.content:
         # The figures are in, and are the same either way. What follows never sees any text.
-        store, groups = TextlessStore.of(store), list(map(textless, groups))
+        groups = list(map(textless, groups))
         subject = replace(subject, findings=[f for group in groups for f in group.findings])
         economics = unnamed(economics)
     totals = totals_of(crossings, groups)
@@ -95,7 +95,10 @@ def _runs(
     store: Store, subject: Subject, crossings: list[Crossing], limits: Limits
 ) -> tuple[tuple[RunDetail, ...], dict[str, str]]:
     worst = worst_runs(crossings, subject.findings, limits.runs)
-    views = (RunView(r.boundaries, subject.settings, r.model_calls) for r in store.records(worst))
+    views = (
+        RunView(r.boundaries, subject.settings, r.model_calls)
+        for r in _records(store, subject, worst)
+    )
     details = [
         run_detail(view, subject.findings, limits.per_run, content=subject.content)
         for view in views
@@ -139,7 +142,7 @@ def _details(
     run_ids = {crossing.run_id for crossing in worst} | {finding.run_id for _, finding in told}
     faults: dict[int, Fault] = {}
     rows: dict[int, Row] = {}
-    for run in store.records(list(run_ids)):
+    for run in _records(store, subject, list(run_ids)):
         view = RunView(run.boundaries, subject.settings)
         evidence = RunEvidence(view, limits.excerpt_chars, content=subject.content)
         for number, (group, finding) in enumerate(told, start=1):
@@ -194,3 +197,8 @@ def _scope(selection: Selection) -> dict[str, str]:
         for name, value in asdict(selection).items()
         if value is not None
     }
+
+
+def _records(store: Store, subject: Subject, run_ids: list[str]) -> Iterator[RunRecords]:
+    runs = store.records(run_ids)
+    return runs if subject.content else textless_runs(runs)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pydantic_core
@@ -17,7 +17,7 @@ from handspan.model.contents import Contents
 from handspan.model.outline import outline
 from handspan.model.records import Boundary, Finding, Payload
 from handspan.model.shape import embedded_json
-from handspan.store import RunRecords, Store
+from handspan.store import RunRecords
 
 # A quoted number cannot be told from a count, and another package's rule may quote anything, so
 # only messages known to hold names and figures alone are shown.
@@ -30,19 +30,13 @@ _NEVER_QUOTING = frozenset(
 _NAMING_HEADINGS = ("oversized-return", "oversized-briefing")
 
 
-class TextlessStore(Store):
-    """Gives records as `capture="structure"` would have kept them."""
-
-    @classmethod
-    def of(cls, store: Store) -> TextlessStore:
-        return cls(*(getattr(store, part.name) for part in fields(store)))
-
-    def records(self, run_ids: Sequence[str]) -> Iterator[RunRecords]:
-        key = secrets.token_bytes(32)
-        for run in super().records(run_ids):
-            boundaries = [_boundary(boundary, key) for boundary in run.boundaries]
-            calls = [replace(call, run=replace(call.run, name=None)) for call in run.model_calls]
-            yield RunRecords(run.run_id, boundaries, calls)
+def textless_runs(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
+    """The records as `capture="structure"` would have kept them."""
+    key = secrets.token_bytes(32)
+    for run in runs:
+        boundaries = [_boundary(boundary, key) for boundary in run.boundaries]
+        calls = [replace(call, run=replace(call.run, name=None)) for call in run.model_calls]
+        yield RunRecords(run.run_id, boundaries, calls)
 
 
 def _boundary(boundary: Boundary, key: bytes) -> Boundary:

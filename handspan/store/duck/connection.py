@@ -12,16 +12,13 @@ from pathlib import Path
 import duckdb
 
 from handspan.model.errors import HandspanError
+from handspan.store.protocol import StoreLockedError
 
 LOCK_WAIT_SECONDS = 10.0
 
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _SANDBOX = {"enable_external_access": False, "lock_configuration": True}
 _LOCKED = re.compile(r"set lock|used by another process|already open in", re.IGNORECASE)
-
-
-class StoreLockedError(HandspanError):
-    """Another process holds the database."""
 
 
 @contextmanager

@@ -1,21 +1,16 @@
 """Users' own SQL, which may read the store and nothing else."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import duckdb
 
 from handspan.model import folder
 from handspan.model.errors import HandspanError
-from handspan.store.connection import connect
+from handspan.store.duck.connection import connect
+from handspan.store.protocol import Table
 
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 _VIEWS = "The views are runs, boundaries, model_calls and findings; try `DESCRIBE boundaries`."
-
-
-class Table(NamedTuple):
-    columns: list[str]
-    rows: list[tuple[Any, ...]]
 
 
 def query(store: Path, sql: str) -> Table:

@@ -1,10 +1,10 @@
-"""An open store: adding spans, and reading runs and findings."""
+"""An open DuckDB store: adding spans, and reading runs and findings."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
 from typing import Any, Literal
@@ -14,13 +14,14 @@ from pydantic_core import from_json, to_json
 
 from handspan.model import folder, spoolfile
 from handspan.model.errors import HandspanError
-from handspan.model.records import Boundary, Finding, ModelCall, Record
-from handspan.model.spans import Span, from_span, to_span
-from handspan.store import queries
-from handspan.store.connection import LOCK_WAIT_SECONDS, connect, unusable
-from handspan.store.loading import BATCH_BYTES, Fold, Loaded, load_lines, transaction
-from handspan.store.migrate import migrate
+from handspan.model.records import Finding, Record, run_id_from
+from handspan.model.spans import Span, to_span
+from handspan.store.duck import queries
+from handspan.store.duck.connection import connect, unusable
+from handspan.store.duck.loading import Fold, load_lines, span_of, transaction
+from handspan.store.duck.migrate import migrate
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
+from handspan.store.protocol import BATCH_BYTES, Loaded, RunRecords, Table, nothing_recorded
 from handspan.store.selection import RunSummary, Selection
 
 _TOKENS_PER_READ = 5_000_000
@@ -28,20 +29,8 @@ _RULES_STATE = "rules"
 _HABITS_STATE = "habits"
 
 
-@dataclass(slots=True)
-class RunRecords:
-    """One run's records, in the order in which they started."""
-
-    run_id: str
-    boundaries: list[Boundary] = field(default_factory=list)
-    model_calls: list[ModelCall] = field(default_factory=list)
-
-
 @contextmanager
-def open_store(
-    path: Path, *, create: bool = False, wait: float = LOCK_WAIT_SECONDS
-) -> Iterator[Store]:
-    """The store, migrated and with its spool folded in. Others are locked out, so be brief."""
+def open_database(path: Path, *, create: bool, wait: float) -> Iterator[DuckStore]:
     database = path / folder.DATABASE
     try:
         if path.exists() and not path.is_dir():
@@ -56,32 +45,22 @@ def open_store(
             database.chmod(0o600)
         try:
             migrate(connection, database)
-            yield Store(path, connection, Fold(connection, path / folder.SPOOL).run())
+            yield DuckStore(path, connection, Fold(connection, path / folder.SPOOL).run())
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise unusable(database, error) from None
 
 
-def nothing_recorded(path: Path) -> HandspanError:
-    return HandspanError(
-        f"the store {path} is empty: no boundary has been recorded there.",
-        "Run a program that uses @handspan.agent, read logs with `handspan import PATH`, "
-        "or name another store with --store.",
-    )
-
-
 @dataclass(frozen=True, slots=True)
-class Store:
+class DuckStore:
     path: Path
     _connection: duckdb.DuckDBPyConnection
     folded: Loaded
-    """What opening the store took from the spool."""
 
-    def add(self, records: Iterable[Record]) -> Loaded:
-        """Adds records in bulk. One that the store already has is not doubled."""
+    def add(self, records: Iterable[Record | Span]) -> Loaded:
         loaded = Loaded()
         lines = bytearray()
         for record in records:
-            lines += spoolfile.encode(to_span(record))
+            lines += spoolfile.encode(record if isinstance(record, Span) else to_span(record))
             if len(lines) >= BATCH_BYTES:
                 loaded += self._load(lines)
                 lines.clear()
@@ -92,7 +71,6 @@ class Store:
             return load_lines(self._connection, self.path / folder.SPOOL, bytes(lines))
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
-        """The chosen runs, oldest first."""
         chosen = selection or Selection()
         since = chosen.since and chosen.since.astimezone(UTC).replace(tzinfo=None)
         given = {"label": chosen.label, "agent": chosen.agent, "invocation": chosen.invocation}
@@ -104,30 +82,32 @@ class Store:
             ]
         )
 
+    def runs_of_traces(self, trace_ids: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
+        given = {"traces": to_json(list(trace_ids)).decode()}
+        found: dict[str, list[tuple[str, int, int]]] = {}
+        for row in self._connection.execute(queries.RUNS_OF_TRACES, given).fetchall():
+            found.setdefault(row[0], []).append(row[1:])
+        return found
+
     def page(
         self, size: int, start: str | None = None, search: str = "", *, named: bool = True
     ) -> RunPage:
-        """The runs that match, from `start` back in time. Empty if `start` is not among them.
-
-        Unless `named`, a run's own name is neither searched nor given, but its first agent's is.
-        """
-        return page_of_runs(self._connection, size, start, search, named=named)
+        given = {"size": size, "start": start, "search": search, "named": named}
+        given["keyed"] = run_id_from("key", search)
+        return page_of_runs(self._connection.execute(queries.RUN_PAGE, given).fetchall(), size)
 
     def totals(self) -> StoreTotals:
-        return totals_of(self._connection)
+        return totals_of(self._connection.execute(queries.STORE_TOTALS).fetchall()[0])
 
     def run_id_starting(self, prefix: str) -> str | None:
-        """The id of the one run whose id starts so."""
         rows = self._connection.execute(queries.RUN_IDS_FROM, [prefix]).fetchall()
         return str(rows[0][0]) if len(rows) == 1 else None
 
     def revision(self, run_id: str | None = None) -> str:
-        """A value that changes when the spans of the store, or of one run, do; or `empty`."""
         rows = self._connection.execute(queries.REVISION, {"run": run_id}).fetchall()
         return str(rows[0][0]) if rows else "empty"
 
     def counts(self) -> dict[str, int]:
-        """How much the store holds, and how many spool lines it ever had to skip."""
         cursor = self._connection.execute(queries.COUNTS)
         return dict(
             zip((column[0] for column in cursor.description), cursor.fetchall()[0], strict=True)
@@ -136,15 +116,20 @@ class Store:
     def rows(
         self, view: Literal["boundaries", "model_calls"], run_ids: Sequence[str], agent: str | None
     ) -> list[dict[str, Any]]:
-        """A view's rows, oldest first. With `agent`, those of what it sends or receives."""
         given = _given(run_ids) | {"agent": agent}
         cursor = self._connection.execute(queries.VIEW_ROWS[view], given)
         columns = [column[0] for column in cursor.description]
         rows = (dict(zip(columns, row, strict=True)) for row in cursor.fetchall())
         return [row | {"attributes": from_json(row["attributes"])} for row in rows]
 
+    def select(self, sql: str) -> Table:
+        cursor = self._connection.execute(sql)
+        return Table([column[0] for column in cursor.description], cursor.fetchall())
+
     def records(self, run_ids: Sequence[str]) -> Iterator[RunRecords]:
-        """Each run's records, oldest run first. Only a few runs are in memory at a time."""
+        return (RunRecords.of(run_id, spans) for run_id, spans in self.spans(run_ids))
+
+    def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
         batch: list[str] = []
         tokens = 0
         for run_id, size in self._connection.execute(queries.RUN_SIZES, _given(run_ids)).fetchall():
@@ -156,37 +141,22 @@ class Store:
         if batch:
             yield from self._read(batch)
 
-    def _read(self, run_ids: list[str]) -> Iterable[RunRecords]:
-        runs = {run_id: RunRecords(run_id) for run_id in run_ids}
-        for row in self._connection.execute(queries.SPANS, _given(run_ids)).fetchall():
-            run_id, trace_id, span_id, parent, name, start, end, attributes, content = row
-            attributes, content = from_json(attributes), from_json(content)
-            record = from_span(
-                Span(trace_id, span_id, parent, name, start, end, attributes, content)
-            )
-            if isinstance(record, Boundary):
-                runs[run_id].boundaries.append(record)
-            elif isinstance(record, ModelCall):
-                runs[run_id].model_calls.append(record)
-        return runs.values()
+    def _read(self, run_ids: list[str]) -> Iterable[tuple[str, list[Span]]]:
+        runs: dict[str, list[Span]] = {run_id: [] for run_id in run_ids}
+        for run_id, *row in self._connection.execute(queries.SPANS, _given(run_ids)).fetchall():
+            runs[run_id].append(span_of(row))
+        return runs.items()
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
-        """The stored findings of those runs, in the order of their boundaries."""
         cursor = self._connection.execute(queries.FINDINGS, _given(run_ids))
         columns = [column[0] for column in cursor.description]
         return [Finding(**dict(zip(columns, row, strict=True))) for row in cursor.fetchall()]
 
     def result_types(self) -> list[tuple[str, list[str], int]]:
-        """For each agent, each set of fields and types that it has returned, and how often."""
         rows = self._connection.execute(queries.RESULT_TYPES).fetchall()
         return [(agent, from_json(types), count) for agent, types, count in rows]
 
     def unchecked_runs(self, rules: str, habits: Mapping[str, Mapping[str, str]]) -> list[str]:
-        """The runs whose findings are out of date.
-
-        Those are the runs that changed, those of agents whose `habits` did, and all of them when
-        `rules` is a new value.
-        """
         earlier = from_json(self._state(_HABITS_STATE) or "{}")
         changed = [
             agent for agent in {*earlier, *habits} if earlier.get(agent) != habits.get(agent)
@@ -208,7 +178,6 @@ class Store:
     def keep_findings(
         self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool = True
     ) -> None:
-        """Replaces the findings of those runs. Unless `complete`, they stay unchecked."""
         with transaction(self._connection):
             self._connection.execute(queries.FORGET_FINDINGS, _given(run_ids))
             if complete:

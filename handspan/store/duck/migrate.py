@@ -9,7 +9,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from handspan.model.errors import HandspanError
-from handspan.store import queries
+from handspan.store.duck import queries
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 

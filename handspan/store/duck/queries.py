@@ -10,7 +10,7 @@ CREATE TABLE IF NOT EXISTS internal.migrations (version INTEGER NOT NULL, name V
 FORMAT_VERSION = "SELECT coalesce(max(version), 0) FROM internal.migrations"
 NOTE_MIGRATION = "INSERT INTO internal.migrations VALUES (?, ?)"
 
-# Of several lines for one span, a closed one beats an open one, and then the last one wins.
+# Of several lines for one span, the `Store.add` docstring says which wins.
 # The digest leaves the times out: those of a log with no clock differ from import to import.
 STAGE_SPANS = """
 CREATE OR REPLACE TEMP TABLE staged AS
@@ -22,7 +22,8 @@ WITH lines AS (
         '$."handspan.status"', '$."handspan.source"', '$."handspan.untimed"',
         '$."handspan.briefing.tokens"', '$."handspan.result.tokens"',
         '$."handspan.result.shape"', '$."handspan.offered_tokens"',
-        '$."handspan.delivered_tokens"', '$."handspan.result.types"'
+        '$."handspan.delivered_tokens"', '$."handspan.result.types"',
+        '$."handspan.convention"'
     ]) AS a
     FROM read_json($path, format = 'newline_delimited', ignore_errors = true,
         maximum_object_size = 33554432, hive_partitioning = false, columns = {
@@ -34,7 +35,7 @@ SELECT
     coalesce(a[1], trace_id) AS run_id, span_id, trace_id, parent_span_id, name, start_ns, end_ns,
     a[2] AS record, a[3] AS run_name, a[4] AS label, a[5] AS parent_id, a[6] AS kind,
     a[7] AS sender, a[8] AS agent, a[9] AS framework, a[10] AS status, a[11] AS source,
-    a[12] IS NOT NULL AS untimed,
+    a[12] IS NOT NULL AS untimed, a[19] IS NOT NULL AS assembled,
     TRY_CAST(a[13] AS BIGINT) AS briefing_tokens, TRY_CAST(a[14] AS BIGINT) AS result_tokens,
     a[15] AS result_shape, a[18] AS result_types,
     TRY_CAST(a[16] AS BIGINT) AS offered_tokens, TRY_CAST(a[17] AS BIGINT) AS delivered_tokens,
@@ -46,13 +47,63 @@ WHERE trace_id IS NOT NULL AND span_id IS NOT NULL AND start_ns IS NOT NULL
 COUNT_STAGED = "SELECT count(*) FROM staged"
 DROP_SUPERSEDED = """
 DELETE FROM staged WHERE line NOT IN (
-    SELECT arg_max(line, (end_ns IS NOT NULL, line)) FROM staged GROUP BY run_id, span_id
+    SELECT arg_max(line, (end_ns IS NOT NULL, content <> '{}', line)) FROM staged
+    GROUP BY run_id, span_id, record = 'sighting'
 );
 DELETE FROM staged USING internal.spans AS kept
-WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id AND (
+WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id
+AND staged.record <> 'sighting' AND (
     (kept.end_ns IS NOT NULL AND staged.end_ns IS NULL)
+    OR (kept.end_ns IS NOT NULL AND kept.content <> '{}' AND staged.content = '{}')
     OR (kept.digest = staged.digest AND (kept.end_ns IS NULL) = (staged.end_ns IS NULL))
 )
+"""
+KEEP_SIGHTINGS = """
+DELETE FROM staged USING internal.sightings AS kept
+WHERE kept.trace_id = staged.trace_id AND kept.span_id = staged.span_id
+AND staged.record = 'sighting' AND (
+    (kept.end_ns IS NOT NULL AND staged.end_ns IS NULL)
+    OR (kept.end_ns IS NOT NULL AND kept.content <> '{}' AND staged.content = '{}')
+    OR (kept.digest = staged.digest AND (kept.end_ns IS NULL) = (staged.end_ns IS NULL))
+);
+DELETE FROM internal.sightings AS kept USING staged
+WHERE kept.trace_id = staged.trace_id AND kept.span_id = staged.span_id
+AND staged.record = 'sighting';
+INSERT INTO internal.sightings
+SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content, digest
+FROM staged WHERE record = 'sighting'
+"""
+SIGHTED_TRACES = (
+    "SELECT DISTINCT trace_id FROM staged SEMI JOIN internal.sightings USING (trace_id)"
+)
+_GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
+SIGHTINGS = f"""
+SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content
+FROM internal.sightings WHERE {_GIVEN_TRACES}
+"""
+OWN_SPANS = f"""
+SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, '{{}}'
+FROM internal.spans WHERE {_GIVEN_TRACES} AND NOT assembled
+"""
+FIND_UNDONE = f"""
+CREATE OR REPLACE TEMP TABLE undone AS
+SELECT run_id, span_id, record FROM internal.spans ANTI JOIN staged USING (run_id, span_id)
+WHERE assembled AND {_GIVEN_TRACES}
+"""
+COUNT_UNDONE = "SELECT count(*) FROM undone WHERE record = 'boundary'"
+DROP_UNDONE = """
+DELETE FROM internal.spans AS kept USING undone
+WHERE kept.run_id = undone.run_id AND kept.span_id = undone.span_id;
+DELETE FROM internal.findings WHERE run_id IN (SELECT run_id FROM undone);
+DELETE FROM internal.unchecked WHERE run_id IN (SELECT run_id FROM undone);
+INSERT INTO internal.unchecked
+SELECT DISTINCT run_id FROM internal.spans SEMI JOIN undone USING (run_id);
+DROP TABLE undone
+"""
+RUNS_OF_TRACES = f"""
+SELECT trace_id, run_id, count(*) FILTER (record = 'boundary'),
+    count(*) FILTER (record = 'model_call')
+FROM internal.spans WHERE {_GIVEN_TRACES} GROUP BY ALL
 """
 COUNT_ADDED = """
 SELECT count(*) FILTER (kept.span_id IS NULL), count(kept.span_id)
@@ -60,6 +111,7 @@ FROM staged LEFT JOIN internal.spans AS kept USING (run_id, span_id)
 WHERE staged.record = 'boundary'
 """
 KEEP_STAGED = """
+DELETE FROM staged WHERE record = 'sighting';
 DELETE FROM internal.spans AS kept USING staged
 WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id;
 INSERT INTO internal.spans BY NAME SELECT * EXCLUDE (line) FROM staged;

@@ -4,34 +4,24 @@ from __future__ import annotations
 
 import glob
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection
+from pydantic_core import from_json, to_json
 
-from handspan.model import limits, spoolfile
+from handspan.model import spoolfile
+from handspan.model.assembly import assemble
 from handspan.model.errors import HandspanError
-from handspan.store import queries
+from handspan.model.spans import Span, to_span
+from handspan.store.duck import queries
+from handspan.store.protocol import BATCH_BYTES, Loaded
 
-BATCH_BYTES = 32 * limits.MIB
 _BATCH_PREFIX = "batch-"
-
-
-@dataclass(frozen=True, slots=True)
-class Loaded:
-    new: int = 0
-    """Boundaries that the store did not have."""
-    updated: int = 0
-    """Boundaries that it had in another state, such as unfinished."""
-    damaged: int = 0
-    """Lines that are not a span."""
-
-    def __add__(self, other: Loaded) -> Loaded:
-        return Loaded(
-            self.new + other.new, self.updated + other.updated, self.damaged + other.damaged
-        )
+_TRACES_PER_READ = 2000
 
 
 @contextmanager
@@ -45,20 +35,57 @@ def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
     connection.commit()
 
 
+def span_of(row: Sequence[Any]) -> Span:
+    trace_id, span_id, parent, name, start, end, attributes, content = row
+    return Span(
+        trace_id, span_id, parent, name, start, end, from_json(attributes), from_json(content)
+    )
+
+
 def load_lines(connection: DuckDBPyConnection, spool: Path, lines: bytes) -> Loaded:
     """Adds spool lines to the spans. Loading the same lines again changes nothing."""
+    staged = _stage(connection, spool, lines)
+    damaged = lines.count(b"\n") - staged
+    if damaged:
+        damaged = sum(1 for line in lines.split(b"\n") if line.strip()) - staged
+    connection.execute(queries.DROP_SUPERSEDED)
+    connection.execute(queries.KEEP_SIGHTINGS)
+    traces = [trace_id for (trace_id,) in connection.execute(queries.SIGHTED_TRACES).fetchall()]
+    loaded = Loaded(damaged=damaged) + _keep_staged(connection)
+    for at in range(0, len(traces), _TRACES_PER_READ):
+        loaded += _assemble(connection, spool, traces[at : at + _TRACES_PER_READ])
+    return loaded
+
+
+def _stage(connection: DuckDBPyConnection, spool: Path, lines: bytes) -> int:
     with tempfile.TemporaryDirectory(dir=spool, prefix=_BATCH_PREFIX) as scratch:
         batch = Path(scratch, "spans.json")
         batch.write_bytes(lines)
         connection.execute(queries.STAGE_SPANS, {"path": glob.escape(str(batch))})
-    [(staged,)] = connection.execute(queries.COUNT_STAGED).fetchall()
-    connection.execute(queries.DROP_SUPERSEDED)
+    return int(connection.execute(queries.COUNT_STAGED).fetchall()[0][0])
+
+
+def _keep_staged(connection: DuckDBPyConnection) -> Loaded:
     [(new, updated)] = connection.execute(queries.COUNT_ADDED).fetchall()
     connection.execute(queries.KEEP_STAGED)
-    damaged = lines.count(b"\n") - staged
-    if damaged:
-        damaged = sum(1 for line in lines.split(b"\n") if line.strip()) - staged
-    return Loaded(new, updated, damaged)
+    return Loaded(new, updated)
+
+
+def _assemble(connection: DuckDBPyConnection, spool: Path, trace_ids: list[str]) -> Loaded:
+    """Replaces the assembled records of those traces. One that a late span undoes is taken back."""
+    given = {"traces": to_json(trace_ids).decode()}
+    sightings: dict[str, list[Span]] = defaultdict(list)
+    own: dict[str, list[Span]] = defaultdict(list)
+    for spans, query in ((sightings, queries.SIGHTINGS), (own, queries.OWN_SPANS)):
+        for row in connection.execute(query, given).fetchall():
+            spans[row[0]].append(span_of(row))
+    records = (record for id_ in trace_ids for record in assemble(sightings[id_], own[id_]))
+    _stage(connection, spool, b"".join(spoolfile.encode(to_span(each)) for each in records))
+    connection.execute(queries.FIND_UNDONE, given)
+    [(undone,)] = connection.execute(queries.COUNT_UNDONE).fetchall()
+    connection.execute(queries.DROP_UNDONE)
+    connection.execute(queries.DROP_SUPERSEDED)
+    return _keep_staged(connection) + Loaded(new=-undone)
 
 
 class Fold:

@@ -1,0 +1,1 @@
+"""Receiving OTLP over HTTP, for `handspan serve`."""

@@ -1,0 +1,1 @@
+"""The default store: one DuckDB file in the store's folder."""

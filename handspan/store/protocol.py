@@ -1,0 +1,144 @@
+"""What every kind of store can do, and the plain values that it answers with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from handspan.model import limits
+from handspan.model.errors import HandspanError
+from handspan.model.records import Boundary, Finding, ModelCall, Record
+from handspan.model.spans import Span, from_span
+from handspan.store.paging import RunPage, StoreTotals
+from handspan.store.selection import RunSummary, Selection
+
+BATCH_BYTES = 32 * limits.MIB
+"""How much is loaded in one step."""
+
+
+class StoreLockedError(HandspanError):
+    """Another process holds the database."""
+
+
+def nothing_recorded(where: Path | str) -> HandspanError:
+    return HandspanError(
+        f"the store {where} is empty: no boundary has been recorded there.",
+        "Run a program that uses @handspan.agent, read logs with `handspan import PATH`, "
+        "or name another store with --store.",
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    new: int = 0
+    """Boundaries that the store did not have."""
+    updated: int = 0
+    """Boundaries that it had in another state, such as unfinished."""
+    damaged: int = 0
+    """Lines that are not a span."""
+
+    def __add__(self, other: Loaded) -> Loaded:
+        return Loaded(
+            self.new + other.new, self.updated + other.updated, self.damaged + other.damaged
+        )
+
+
+@dataclass(slots=True)
+class RunRecords:
+    """One run's records, in the order in which they started."""
+
+    run_id: str
+    boundaries: list[Boundary] = field(default_factory=list)
+    model_calls: list[ModelCall] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, run_id: str, spans: Iterable[Span]) -> RunRecords:
+        run = cls(run_id)
+        for record in map(from_span, spans):
+            if isinstance(record, Boundary):
+                run.boundaries.append(record)
+            elif isinstance(record, ModelCall):
+                run.model_calls.append(record)
+        return run
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+class Store(Protocol):
+    @property
+    def path(self) -> Path:
+        """The local folder, which holds the spool."""
+
+    @property
+    def folded(self) -> Loaded:
+        """What opening the store took from the spool."""
+
+    def add(self, records: Iterable[Record | Span]) -> Loaded:
+        """Adds in bulk. What the store already has is not doubled.
+
+        Of two spans with one id, a closed one beats an open one, then one with content beats one
+        without, and then the later one wins. Sightings are kept apart, and each trace that has
+        some is assembled again whenever it gains a span.
+        """
+
+    def runs(self, selection: Selection | None = None) -> list[RunSummary]:
+        """The chosen runs, oldest first."""
+
+    def runs_of_traces(self, trace_ids: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
+        """For each trace with a record: its runs, and its boundaries and model calls in each."""
+
+    def page(
+        self, size: int, start: str | None = None, search: str = "", *, named: bool = True
+    ) -> RunPage:
+        """The runs that match, from `start` back in time. Empty if `start` is not among them.
+
+        Unless `named`, a run's own name is neither searched nor given, but its first agent's is.
+        """
+
+    def totals(self) -> StoreTotals: ...
+
+    def run_id_starting(self, prefix: str) -> str | None:
+        """The id of the one run whose id starts so."""
+
+    def revision(self, run_id: str | None = None) -> str:
+        """A value that changes when the spans of the store, or of one run, do; or `empty`."""
+
+    def counts(self) -> dict[str, int]:
+        """How much the store holds, and how many spool lines it ever had to skip."""
+
+    def rows(
+        self, view: Literal["boundaries", "model_calls"], run_ids: Sequence[str], agent: str | None
+    ) -> list[dict[str, Any]]:
+        """A view's rows, oldest first. With `agent`, those of what it sends or receives."""
+
+    def select(self, sql: str) -> Table:
+        """Our own query over the public views, in SQL that every store speaks. Never a user's."""
+
+    def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
+        """Each run's id and spans, oldest run first. Only a few runs are in memory at a time."""
+
+    def records(self, run_ids: Sequence[str]) -> Iterator[RunRecords]:
+        """Like `spans`, as records."""
+
+    def findings(self, run_ids: Sequence[str]) -> list[Finding]:
+        """The stored findings of those runs, in the order of their boundaries."""
+
+    def result_types(self) -> list[tuple[str, list[str], int]]:
+        """For each agent, each set of fields and types that it has returned, and how often."""
+
+    def unchecked_runs(self, rules: str, habits: Mapping[str, Mapping[str, str]]) -> list[str]:
+        """The runs whose findings are out of date.
+
+        Those are the runs that changed, those of agents whose `habits` did, and all of them when
+        `rules` is a new value.
+        """
+
+    def keep_findings(
+        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool = True
+    ) -> None:
+        """Replaces the findings of those runs. Unless `complete`, they stay unchecked."""
