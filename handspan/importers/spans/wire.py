@@ -7,6 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
+class Rejected(NamedTuple):
+    """One span that cannot be read, among others that can."""
+
+    reason: str
+
+
 class WireEvent(NamedTuple):
     name: str
     time_ns: int
