@@ -1,0 +1,1 @@
+"""`/metrics`: the store's totals by boundary, for Prometheus and Grafana."""
