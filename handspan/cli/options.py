@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,8 +15,10 @@ class Format(StrEnum):
 
 
 StoreOption = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="DIR", help="The store's folder. [default: ./.handspan]"),
+    str | None,  # It may hold a password: show `Settings.where`, never this.
+    typer.Option(
+        "--store", metavar="STORE", help="A folder, or a clickhouse:// URL. [default: ./.handspan]"
+    ),
 ]
 RunOption = Annotated[
     str | None, typer.Option("--run", metavar="RUN", help="A run's id, name or key, or `last`.")

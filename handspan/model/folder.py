@@ -1,5 +1,6 @@
 """The store's folder: what lies where, and keeping it private."""
 
+import hashlib
 import os
 import tempfile
 from contextlib import suppress
@@ -8,6 +9,8 @@ from pathlib import Path
 DATABASE = "handspan.duckdb"
 SPOOL = "spool"
 NOTES = "notes"
+SHIPPER_LOCK = "shipper.lock"
+KEY_VARIABLE = "HANDSPAN_HASH_KEY"
 _KEY = "hash.key"
 
 
@@ -32,19 +35,36 @@ def prepare(store: Path) -> None:
 
 def hash_key(store: Path) -> bytes:
     """The secret that values are hashed with: one for the store, whichever process asks first."""
+    if given := given_hash_key():
+        return given
     path = store / _KEY
     if not path.exists():
-        prepare(store)
-        handle, draft = tempfile.mkstemp(dir=store / SPOOL)
-        with os.fdopen(handle, "wb") as file:
-            file.write(os.urandom(32))
+        draft = _drafted(store, os.urandom(32))
         try:
             with suppress(FileExistsError):
                 path.hardlink_to(draft)
         finally:
-            Path(draft).unlink()
+            draft.unlink()
     return path.read_bytes()
 
 
+def given_hash_key() -> bytes | None:
+    """A secret that several machines share. It is never written down."""
+    secret = os.environ.get(KEY_VARIABLE, "").strip()
+    return hashlib.sha256(os.fsencode(secret)).digest() if secret else None
+
+
 def existing_hash_key(store: Path) -> bytes | None:
-    return hash_key(store) if (store / _KEY).exists() else None
+    return (store / _KEY).read_bytes() if (store / _KEY).exists() else None
+
+
+def replace_hash_key(store: Path, key: bytes) -> None:
+    _drafted(store, key).replace(store / _KEY)
+
+
+def _drafted(store: Path, key: bytes) -> Path:
+    prepare(store)
+    handle, draft = tempfile.mkstemp(dir=store / SPOOL)
+    with os.fdopen(handle, "wb") as file:
+        file.write(key)
+    return Path(draft)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from handspan.model.errors import SettingsError
 from handspan.model.records import Contract
+from handspan.model.server import Server, server_at
 
 Check = Callable[[Any, str], Any]
 T = TypeVar("T")
@@ -47,6 +48,14 @@ def path(value: Any, where: str) -> Path:
     if not isinstance(value, str | os.PathLike) or not value or "\0" in str(value):
         raise _refuse(where, "a path", value)
     return Path(os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def store(value: Any, where: str) -> Path | Server:
+    if isinstance(value, Server):
+        return value
+    if "clickhouse:" in repr(value) and not isinstance(value, str | os.PathLike):
+        raise SettingsError(f"{where} must be text.")
+    return server_at(str(value), where) or path(value, where)
 
 
 def url(value: Any, where: str) -> str:

@@ -12,6 +12,7 @@ from handspan.model import options
 from handspan.model.charset import sniff_charset
 from handspan.model.errors import SettingsError
 from handspan.model.records import Contract
+from handspan.model.server import Server, state_folder
 from handspan.model.tokens import DEFAULT_ENCODING
 
 Capture = Literal["full", "structure"]
@@ -23,7 +24,8 @@ INVOCATION_VARIABLE = "HANDSPAN_INVOCATION"
 """Set by `handspan run`, to find the runs of the program that it started."""
 
 _CHECKS: dict[str, options.Check] = {
-    "store": options.path,
+    "store": options.store,
+    "spool": options.path,
     "label": options.text,
     "capture": options.choice("full", "structure"),
     "disabled": options.switch,
@@ -39,6 +41,7 @@ _CHECKS: dict[str, options.Check] = {
 }
 _VARIABLES = {
     "HANDSPAN_STORE": "store",
+    "HANDSPAN_SPOOL": "spool",
     "HANDSPAN_LABEL": "label",
     "HANDSPAN_CAPTURE": "capture",
     "HANDSPAN_DISABLED": "disabled",
@@ -49,6 +52,7 @@ _VARIABLES = {
 @dataclass(frozen=True, slots=True)
 class Settings:
     store: Path = Path(".handspan")
+    """Always a local folder. With a `server`, it holds only that server's spool and notes."""
     label: str | None = None
     capture: Capture = "full"
     disabled: bool = False
@@ -61,6 +65,12 @@ class Settings:
     thresholds: Mapping[str, int] = field(default_factory=dict)
     agents: Mapping[str, Contract] = field(default_factory=dict)
     agent_spans: tuple[str, ...] = ()
+    server: Server | None = None
+
+    @property
+    def where(self) -> str:
+        """The store, as it may be shown."""
+        return str(self.server or self.store)
 
     def contract_for(self, agent: str, declared: Contract) -> Contract:
         """What the code declared, filled in from the settings file."""
@@ -93,7 +103,11 @@ def read_settings(
     for variable, name in _VARIABLES.items():
         if (value := os.environ.get(variable, "").strip()) and name not in given:
             values |= _checked([(name, value, variable)], problems)
-    settings = Settings(**values | given)
+    values |= given
+    spool = values.pop("spool", None)
+    if isinstance(server := values.get("store"), Server):
+        values |= {"server": server, "store": (spool or state_folder()) / server.folder_name}
+    settings = Settings(**values)
     return replace(settings, store=here / settings.store), problems
 
 
@@ -116,8 +130,9 @@ def _from_file(here: Path, problems: list[SettingsError]) -> dict[str, Any]:
         problems.append(problem)
         return {}
     values = _checked(((k, v, f"{path}: {k}") for k, v in table.items()), problems)
-    if "store" in values:
-        values["store"] = path.parent / values["store"]
+    for name in ("store", "spool"):
+        if isinstance(values.get(name), Path):
+            values[name] = path.parent / values[name]
     return values
 
 
