@@ -1,7 +1,8 @@
-"""`handspan serve`: the report's views, live and paged, in a browser."""
+"""`handspan serve`: the live dashboard, the OTLP receiver and the metrics, on one port."""
 
 from contextlib import suppress
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -19,18 +20,26 @@ def command(
         str, typer.Option("--host", metavar="ADDRESS", help="Any but loopback needs --token.")
     ] = "127.0.0.1",
     token: Annotated[
-        str | None, typer.Option("--token", metavar="TOKEN", help="A secret that readers need.")
+        str | None,
+        typer.Option(
+            "--token",
+            metavar="TOKEN",
+            envvar="HANDSPAN_TOKEN",
+            help="A secret that readers and senders need. Or set HANDSPAN_TOKEN.",
+        ),
     ] = None,
     no_content: Annotated[
         bool, typer.Option("--no-content", help="Leave all captured text out.")
     ] = False,
 ) -> None:
-    """Serve the live dashboard, and print its address."""
+    """Serve the live dashboard and /metrics, and receive OTLP spans at /v1/traces."""
     # No other command should pay for loading a web server.
     from handspan.dashboards.live.access import Guard
     from handspan.dashboards.live.listening import address_of, listen, serve
     from handspan.dashboards.live.routes import application
     from handspan.dashboards.live.watching import NothingRecordedError, Watch
+    from handspan.receiver.endpoint import TRACES_PATH
+    from handspan.receiver.receiving import receiving, refusal_for_exporters
 
     watch = Watch(lambda: load_settings(store=store))
     with suppress(KeyboardInterrupt), listen(host, port, token) as listener:
@@ -42,6 +51,19 @@ def command(
         ):
             pass
         port = listener.getsockname()[1]
-        app = Guard(application(watch, complain, content=not no_content), host, port, token)
-        print(inert(f"Serving at {address_of(host, port, token)} (Ctrl-C stops it)"), flush=True)
-        serve(app, listener)
+        endpoint = address_of(host, port, None).rstrip("/") + TRACES_PATH
+        greeting = _greeting(address_of(host, port, token), endpoint, token)
+        with receiving(store, complain) as otlp:
+            app = application(watch, complain, content=not no_content, beside=[otlp])
+            print(inert(greeting, keep_lines=True), end="", flush=True)
+            serve(Guard(app, host, port, token, refusal_for_exporters), listener)
+
+
+def _greeting(address: str, endpoint: str, token: str | None) -> str:
+    variables = {"ENDPOINT": endpoint, "PROTOCOL": "http/protobuf"}
+    if token:
+        variables["HEADERS"] = "Authorization=" + quote(f"Bearer {token}", "", errors="replace")
+    return (
+        f"Serving at {address} (Ctrl-C stops it)\n"
+        "To send spans here from any OpenTelemetry SDK, set:\n"
+    ) + "".join(f"  OTEL_EXPORTER_OTLP_TRACES_{name}={to}\n" for name, to in variables.items())

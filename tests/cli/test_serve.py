@@ -16,6 +16,11 @@ def test_it_serves_beside_check_without_content_and_ends_quietly(cli):
     keep_refund(run="first prompt")
     with started("--no-content", "--token", "s3cret") as (process, line):
         port = re.fullmatch(r"Serving at http://127\.0\.0\.1:(\d+)/\?token=s3cret .*\n", line)[1]
+        assert [process.stdout.readline().strip() for _ in range(4)][1:] == [
+            f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://127.0.0.1:{port}/v1/traces",
+            "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
+            "OTEL_EXPORTER_OTLP_TRACES_HEADERS=Authorization=Bearer%20s3cret",
+        ]
         server = Server(int(port))
         cookie = server.get("/?token=s3cret").getheader("set-cookie").partition(";")[0]
         for path in ("/", "/runs", f"/runs/{run_id_from('first prompt')}"):

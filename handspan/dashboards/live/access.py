@@ -1,4 +1,4 @@
-"""Who may read the dashboard, and what its pages may do in a browser."""
+"""Who may read the dashboard or send it spans, and what its pages may do in a browser."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import hashlib
 import hmac
 import ipaddress
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
@@ -25,6 +27,17 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_UNKNOWN_HOST = (
+    "handspan does not answer to this host name. Use the address that it printed, "
+    "or start it with --token and send `Authorization: Bearer TOKEN`."
+)
+_NEEDS_HEADER = (
+    "This server needs its token. Set OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20TOKEN."
+)
+_NEEDS_TOKEN = (
+    "This dashboard needs its token. Add ?token=TOKEN to the address, or use the one that "
+    "`handspan serve` printed. A program sends `Authorization: Bearer TOKEN`."
+)
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 
@@ -44,6 +57,8 @@ class Guard:
     host: str
     port: int
     token: str | None
+    word_refusal: Callable[[Request, int, str], Response | None] | None = None
+    """For addresses whose protocol says how a refusal looks. The rest get plain text."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -57,16 +72,22 @@ class Guard:
 
     def _answer(self, request: Request) -> Response | None:
         """None lets the request through."""
+        reads = request.method in ("GET", "HEAD")
+        # Browsers name the page behind every such request, and none of our own pages makes one.
+        if not reads and "origin" in request.headers:
+            return self._refuse(request, 403, "handspan takes nothing from a web page.")
+        # No browser adds this header by itself, so its sender may call us by any name.
+        if self.token is not None and _same(_proof(_bearer(request)), _proof(self.token)):
+            return None
         # Another site can point a name of its own at loopback, and then read us as its own.
         # Elsewhere the machine's names are unknown, and such a site never has the cookie.
         named = _HOST.fullmatch(request.headers.get("host", "").lower())
         if not named or (is_loopback(self.host) and not is_loopback(named[1] or named[2])):
-            return PlainTextResponse(
-                "handspan does not answer to this host name. Use the address that it printed.\n",
-                400,
-            )
+            return self._refuse(request, 400, _UNKNOWN_HOST)
         if self.token is None:
             return None
+        if not reads:
+            return self._refuse(request, 403, _NEEDS_HEADER)
         # Browsers share cookies between ports, and two dashboards must not replace each other's.
         cookie, proof = f"handspan-{self.port}", _proof(self.token)
         offered = request.query_params.get("token")
@@ -76,11 +97,21 @@ class Guard:
             return moved
         if offered is None and _same(request.cookies.get(cookie, ""), proof):
             return None
-        return PlainTextResponse(
-            "This dashboard needs its token. Add ?token=TOKEN to the address, "
-            "or use the one that `handspan serve` printed.\n",
-            403,
-        )
+        return self._refuse(request, 403, _NEEDS_TOKEN)
+
+    def _refuse(self, request: Request, status: int, why: str) -> Response:
+        worded = self.word_refusal and self.word_refusal(request, status, why)
+        return worded or PlainTextResponse(f"{why}\n", status)
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        return ""
+    # Some clients write a header as Latin-1, and others as UTF-8.
+    with suppress(UnicodeError):
+        offered = offered.encode("latin-1").decode()
+    return offered.strip(" ")
 
 
 def _proof(token: str) -> str:

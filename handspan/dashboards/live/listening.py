@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import signal
 import socket
 from urllib.parse import urlencode
 
@@ -13,6 +14,9 @@ from handspan.dashboards.live.access import is_loopback
 from handspan.model.errors import HandspanError
 
 _EVERY_ADDRESS = ("", "0.0.0.0", "::")
+_IDLE_SECONDS = 75
+"""Exporters send every five seconds, uvicorn's default, and would meet a closing connection."""
+_FAREWELL_SECONDS = 5
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -28,7 +32,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
         raise HandspanError(f"--port cannot be {port}.", "Give 1 to 65535, or 0 for a free one.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             ("127.0.0.1" if host.lower() == "localhost" else host, port), family=family
         )
     except (OSError, TypeError) as error:
@@ -41,6 +45,9 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
         raise HandspanError(
             f"cannot listen on {host}, port {port}: {cause}.", "Check --host and --port."
         ) from None
+    # Connections inherit it. Without it, an answer's body waits 40 ms behind its head.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address_of(host: str, port: int, token: str | None) -> str:
@@ -50,7 +57,10 @@ def address_of(host: str, port: int, token: str | None) -> str:
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Until a signal ends it. There is no access log, since it would hold the token."""
+    """Until Ctrl-C or SIGTERM, either of which then raises `KeyboardInterrupt`.
+
+    There is no access log, since it would hold the token.
+    """
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -60,5 +70,8 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=_FAREWELL_SECONDS,
     )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     uvicorn.Server(config).run([listener])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from starlette.applications import Starlette
@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from handspan.dashboards.grafana import metrics
 from handspan.dashboards.live import assets
 from handspan.dashboards.live.pages import NoSuchRunError, Pages
 from handspan.dashboards.live.watching import NothingRecordedError, Watch
@@ -21,7 +22,11 @@ _SEARCH_CHARS = 200
 
 
 def application(
-    watch: Watch, complain: Callable[[HandspanError], None], *, content: bool = True
+    watch: Watch,
+    complain: Callable[[HandspanError], None],
+    *,
+    content: bool = True,
+    beside: Sequence[Route] = (),
 ) -> Starlette:
     """Addresses under `/_/` are the pages' own business, and may change in any release."""
     pages = Pages(watch, content=content)
@@ -61,6 +66,8 @@ def application(
 
     return Starlette(
         routes=[
+            *beside,
+            metrics.route(watch),
             Route("/", page(lambda asked: pages.overview(asked.query_params.get("from") or None))),
             Route("/runs", page(runs)),
             Route("/runs/{run}", page(lambda asked: pages.run(asked.path_params["run"]))),

@@ -1,0 +1,135 @@
+"""`POST /v1/traces`: reading requests within a bound on memory, and answering them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import Executor
+from contextlib import suppress
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from handspan.model import limits
+from handspan.receiver import answers
+from handspan.receiver.answers import JSON, PROTOBUF, RefusalError
+from handspan.receiver.complaints import Complaints
+from handspan.receiver.intake import Intake, Taken
+from handspan.receiver.unpacking import REQUEST_BYTES, check_size, unpacker
+
+TRACES_PATH = "/v1/traces"
+
+_HELD_BYTES = 4 * REQUEST_BYTES
+_SMALL_BYTES = 4 * limits.MIB
+"""A request up to this size has as much room again, which stalled large ones cannot take."""
+_WAITING_REQUESTS = 64
+_SILENT_SECONDS = 10.0
+_BODY_SECONDS = 60.0
+
+
+class Endpoint:
+    """An ASGI app for every path under `/v1/`. Its counts are touched by the event loop alone."""
+
+    def __init__(self, intake: Intake, workers: Executor, complaints: Complaints) -> None:
+        self._intake = intake
+        self._workers = workers
+        self._complaints = complaints
+        self._held = 0
+        self._waiting = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        chunks = request.stream()
+
+        async def send_and_linger(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                await send(message)
+                return
+            # Hanging up on a sender in mid-body would show it a reset, which it retries, instead
+            # of the answer.
+            await send({**message, "more_body": True})
+            with suppress(RefusalError):
+                async for _ in _in_time(chunks):
+                    pass
+            await send({"type": "http.response.body"})
+
+        with suppress(ClientDisconnect):
+            response = await self._answer(request, chunks)
+            await response(scope, receive, send_and_linger)
+
+    async def _answer(self, request: Request, chunks: AsyncIterator[bytes]) -> Response:
+        try:
+            taken = await self._take(request, chunks)
+        except RefusalError as error:
+            refusal = error
+        except ClientDisconnect:
+            raise
+        except Exception as error:
+            cause = f"internal error: {type(error).__name__}: {error}"
+            refusal = RefusalError(500, cause, "This is a bug in handspan.")
+        else:
+            if taken.rejected:
+                self._complaints.tell("rejected", taken.why)
+            return answers.success(request, taken.rejected, taken.why)
+        status, next_step = refusal.status, refusal.next_step
+        self._complaints.tell(str(status), f"a request got {status}: {refusal}", next_step)
+        return answers.failure(request, status, f"{refusal} {next_step}".strip())
+
+    async def _take(self, request: Request, chunks: AsyncIterator[bytes]) -> Taken:
+        _check_head(request)
+        unpack = unpacker(", ".join(request.headers.getlist("content-encoding")))
+        media_type = answers.media_type(request)
+        parts, size = [], 0
+        try:
+            async for chunk in _in_time(chunks):
+                parts.append(chunk)
+                size += len(chunk)
+                self._held += len(chunk)
+                check_size(size)
+                if self._held > _HELD_BYTES * (2 if size <= _SMALL_BYTES else 1):
+                    raise _overloaded()
+            if self._waiting >= _WAITING_REQUESTS:
+                raise _overloaded()
+            self._waiting += 1
+            try:
+                return await asyncio.get_running_loop().run_in_executor(
+                    self._workers, lambda: self._intake.take(unpack(b"".join(parts)), media_type)
+                )
+            finally:
+                self._waiting -= 1
+        finally:
+            self._held -= size
+            parts.clear()  # A refusal's traceback would keep them until a collection.
+
+
+def _check_head(request: Request) -> None:
+    if request.scope["path"].rstrip("/") != TRACES_PATH:
+        raise RefusalError(
+            404,
+            f"handspan receives only traces, at {TRACES_PATH}.",
+            "Set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, and send metrics and logs elsewhere.",
+        )
+    if request.method != "POST":
+        raise RefusalError(405, f"{TRACES_PATH} takes only POST.")
+    if answers.media_type(request) not in (JSON, PROTOBUF):
+        raise RefusalError(415, f"the Content-Type must be {PROTOBUF} or {JSON}.")
+    check_size(int(request.headers.get("content-length", 0)))
+
+
+async def _in_time(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _BODY_SECONDS
+    while True:
+        try:
+            async with asyncio.timeout_at(min(deadline, clock() + _SILENT_SECONDS)):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise RefusalError(408, "the body took too long to arrive.") from None
+        if chunk is None:
+            return
+        yield chunk
+
+
+def _overloaded() -> RefusalError:
+    return RefusalError(429, "more is arriving than can be taken in.", "Send it again shortly.")
