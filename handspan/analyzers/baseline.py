@@ -9,15 +9,10 @@ from typing import Any, NamedTuple
 
 from handspan.model.charset import sniff_charset
 from handspan.model.records import SEVERITIES, Finding, Severity
+from handspan.model.textless import fields_without_data
 
 FORMAT = 1
 _FORMAT_KEY = "handspan_baseline"
-# A key such as an order's id or an address is data, and differs from run to run.
-_NAME = re.compile(
-    r"(?!.*\d{3})(?:[^\W\d]|[$@])[\w-]{0,63}(?: [^\W\d]+){0,2}"
-    r"|[a-z_]{1,40}[a-z]\d{3,4}(?:_[a-z_]{1,40})?"  # As in sha256 and iso3166_code.
-)
-_ADDRESS = re.compile(r"[^\s.]+@\S+|\w+://\S+")
 # These name the part that weighed most in one call, which is not what the fault is.
 _FIELD_IS_A_HINT = frozenset({"oversized-return"})
 
@@ -38,17 +33,6 @@ class Fault(NamedTuple):
 
 Baseline = Mapping[Fault, Severity]
 """Each known fault, at the worst that it was seen."""
-
-
-def without_data(path: str) -> str:
-    """A dotted path, with `*` for each key that reads as a value and not as a name."""
-    keys = _ADDRESS.sub("*", path).split(".") if path else ()
-    return ".".join(key if _NAME.fullmatch(key) else "*" for key in keys)
-
-
-def fields_without_data(field: str) -> str:
-    """The same for a finding's `field`, which may name several."""
-    return ", ".join(map(without_data, field.split(", ")))
 
 
 def baseline_of(findings: Iterable[Finding]) -> Baseline:

@@ -14,6 +14,7 @@ from handspan.cli import (
     diff,
     doctor,
     explain,
+    export,
     follow,
     import_,
     report,
@@ -38,6 +39,7 @@ app.command("run", context_settings=run.CONTEXT)(run.command)
 app.command("import")(import_.command)
 app.command("check")(check.command)
 app.command("report")(report.command)
+app.command("export")(export.command)
 app.command("serve")(serve.command)
 app.command("runs")(runs.command)
 app.command("show")(show.command)

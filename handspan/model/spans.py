@@ -32,6 +32,8 @@ OPERATION = "gen_ai.operation.name"
 RUN_ID = "handspan.run.id"
 RUN_NAME = "handspan.run.name"
 RUN_LABEL = "handspan.run.label"
+SERVICE = "handspan.service"
+"""The OpenTelemetry service that recorded it, where one was named."""
 UNTIMED = "handspan.untimed"
 ERROR_MESSAGE = "handspan.error.message"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
@@ -65,7 +67,9 @@ _CONTRACT = {
     for option in ("budget", "requires", "keeps", "returns", "final", "role", "ignore")
 }
 _DISCARDS = {member: f"handspan.discards.{member}" for member in Discard.__slots__}
-_EXTRAS = "handspan.extras"
+EXTRAS = "handspan.extras"
+RETURNS = _CONTRACT["returns"]
+DISCARDED_FIELDS = _DISCARDS["field"]
 
 
 @functools.lru_cache(maxsize=64)
@@ -86,6 +90,11 @@ class Span:
     attributes: Mapping[str, Any]
     content: Mapping[str, str]
     """The attributes that hold captured text. They leave the machine only on request."""
+
+
+def sides_of(attributes: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the payloads that a span may have."""
+    return ("briefing", "result", *attributes.get(EXTRAS, ()))
 
 
 def to_span(record: Record) -> Span:
@@ -143,7 +152,7 @@ def from_span(span: Span) -> Record:
             result=_take_payload(rest, span.content, "result"),
             extras={
                 name: payload
-                for name in rest.pop(_EXTRAS, ())
+                for name in rest.pop(EXTRAS, ())
                 if (payload := _take_payload(rest, span.content, name))
             },
             discards=tuple(map(Discard, *(rest.pop(name, ()) for name in _DISCARDS.values()))),
@@ -168,7 +177,7 @@ def _put_boundary(attributes: dict[str, Any], content: dict[str, str], boundary:
         for member, name in _DISCARDS.items():
             attributes[name] = tuple(getattr(discard, member) for discard in boundary.discards)
     if boundary.extras:
-        attributes[_EXTRAS] = tuple(boundary.extras)
+        attributes[EXTRAS] = tuple(boundary.extras)
     sides = {"briefing": boundary.briefing, "result": boundary.result, **boundary.extras}
     for side, payload in sides.items():
         if payload is None:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from handspan.analyzers.baseline import without_data
 from handspan.analyzers.comparison.chance import Share
 from handspan.analyzers.run import RunView
 from handspan.model.records import Boundary, Finding, ModelCall, Payload
+from handspan.model.textless import without_data
 from handspan.store import Selection
 
 T = TypeVar("T", bound=Hashable)

@@ -9,25 +9,15 @@ from typing import Any
 
 import pydantic_core
 
-from handspan.analyzers.baseline import fields_without_data, without_data
-from handspan.analyzers.catalog import all_rules
 from handspan.analyzers.economics.figures import Economics
 from handspan.analyzers.grouping import Group
+from handspan.analyzers.textless import textless_finding
 from handspan.model.contents import Contents
 from handspan.model.outline import outline
-from handspan.model.records import Boundary, Finding, Payload
+from handspan.model.records import Boundary, Payload
 from handspan.model.shape import embedded_json
+from handspan.model.textless import without_data
 from handspan.store import RunRecords
-
-# A quoted number cannot be told from a count, and another package's rule may quote anything, so
-# only messages known to hold names and figures alone are shown.
-_NEVER_QUOTING = frozenset(
-    {"context-dump", "empty-result", "excessive-fanout", "field-drift", "flooded-parent"}
-    | {"growing-context", "loose-schema", "lost-handoff", "missing-output-format"}
-    | {"needless-chain", "repeated-delegation", "shadowed-agent", "supervisor-executes"}
-    | {"truncated-result", "unfiltered-history"}
-)
-_NAMING_HEADINGS = ("oversized-return", "oversized-briefing")
 
 
 def textless_runs(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
@@ -77,26 +67,4 @@ def unnamed(economics: Economics) -> Economics:
 
 
 def textless(group: Group) -> Group:
-    return Group([_finding(finding) for finding in group.findings])
-
-
-def _finding(finding: Finding) -> Finding:
-    finding = replace(finding, value=None)
-    field = finding.field or ""
-    if (name := fields_without_data(field)) != field:
-        message, fix = (text.replace(field, name) for text in (finding.message, finding.fix))
-        finding = replace(finding, field=name, message=message, fix=fix)
-    if finding.rule in _NEVER_QUOTING:
-        return finding
-    if finding.rule in _NAMING_HEADINGS:
-        fix = finding.fix
-        if finding.field:
-            fix = fix.replace(f"shorten {finding.field},", "shorten its heaviest part,")
-        message = finding.message.partition(" Heaviest: ")[0]
-        return replace(finding, message=message, fix=fix, field=None)
-    rule = all_rules().get(finding.rule)
-    summary = rule.summary if rule else "The message is left out."
-    if rule and rule.check.__module__.startswith("handspan.analyzers.rules."):
-        field = f" Field: {finding.field}." if finding.field else ""
-        return replace(finding, message=summary + field)
-    return replace(finding, message=summary, fix=f"see `handspan explain {finding.rule}`.")
+    return Group([textless_finding(finding) for finding in group.findings])

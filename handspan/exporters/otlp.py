@@ -1,0 +1,77 @@
+"""Stored spans as OTLP: to an endpoint, or in a file."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from io import BufferedIOBase
+from typing import IO
+
+from handspan.exporters.chosen import Chosen
+from handspan.model.errors import HandspanError
+from handspan.model.spans import SERVICE
+from handspan.tracer.otlp import as_json
+from handspan.tracer.otlp.delivery import Delivery, DeliveryError
+from handspan.tracer.otlp.encoding import Batch, Encoding, batches, encoding_of
+from handspan.tracer.otlp.endpoint import Endpoint, service_name
+
+_SERVICE = "handspan"
+
+
+def _batches(chosen: Chosen, encoding: Encoding) -> Iterator[Batch]:
+    named = service_name()
+    return batches(
+        (named or span.attributes.get(SERVICE) or _SERVICE, encoding.span(span))
+        for span in chosen.spans()
+    )
+
+
+def write_json(chosen: Chosen, file: BufferedIOBase) -> None:
+    file.write(as_json.OPENING)
+    for number, batch in enumerate(_batches(chosen, as_json)):
+        file.write(b"," * bool(number) + as_json.resource_spans(batch))
+    file.write(as_json.CLOSING + b"\n")
+
+
+def write_json_lines(chosen: Chosen, file: BufferedIOBase) -> None:
+    for batch in _batches(chosen, as_json):
+        file.write(as_json.request(batch) + b"\n")
+
+
+def write_protobuf(chosen: Chosen, file: BufferedIOBase) -> None:
+    """Requests that are joined read as one."""
+    encoding = encoding_of("http/protobuf")
+    for batch in _batches(chosen, encoding):
+        file.write(encoding.request(batch))
+
+
+def stage(chosen: Chosen, endpoint: Endpoint, scratch: IO[bytes]) -> None:
+    """Sets the requests aside for `send`, so that no slow endpoint keeps the store locked."""
+    for batch in _batches(chosen, encoding_of(endpoint.protocol)):
+        pickle.dump(batch, scratch)
+    scratch.seek(0)
+
+
+def send(
+    scratch: IO[bytes], total: int, endpoint: Endpoint, advance: Callable[[int, int], None]
+) -> None:
+    """Raises `HandspanError` unless all `total` spans were accepted."""
+    with closing(Delivery(endpoint)) as delivery:
+        try:
+            while (done := delivery.accepted + delivery.rejected) < total:
+                advance(done, total)
+                delivery.send(pickle.load(scratch))
+        except DeliveryError as error:
+            raise HandspanError(
+                f"{endpoint} {error.reason}.",
+                f"{delivery.accepted:,} of {total:,} spans were sent, as {endpoint.protocol}. "
+                "Check the address, --protocol and the OTEL_EXPORTER_OTLP_* variables; "
+                "by custom, port 4318 is for HTTP and 4317 for gRPC.",
+            ) from None
+    if delivery.rejected:
+        raise HandspanError(
+            f"{endpoint} rejected {delivery.rejected:,} of {total:,} spans"
+            f"{delivery.rejected_because}.",
+            f"It accepted {delivery.accepted:,}. The store has them all.",
+        )

@@ -1,0 +1,134 @@
+"""One of handspan's own spans, back from OTLP: the inverse of export. Anyone may have sent it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import pydantic_core
+
+from handspan.importers.spans.own_attributes import checked, checked_attributes, switch
+from handspan.importers.spans.wire import WireSpan
+from handspan.model import facts, limits
+from handspan.model.contents import Contents
+from handspan.model.fields import name as safe_name
+from handspan.model.measure import Gauge
+from handspan.model.outgoing import OPEN, as_recorded
+from handspan.model.outline import WORDY
+from handspan.model.redaction import redact
+from handspan.model.settings import Settings
+from handspan.model.spans import ERROR_MESSAGE, EXTRAS, RECORD, UNTIMED, Span, sides_of
+from handspan.model.textless import textless_schemas
+
+_LATEST_NS = 9 * 10**18
+_MOST_EXTRAS = 8
+_MOST_ATTRIBUTE_BYTES = 4 * limits.MIB
+_HASHES = re.compile(rf"#[0-9a-f]{{16}}(?: #[0-9a-f]{{16}})*+(?: {WORDY})?")
+_OF_A_BOUNDARY = ("handspan.kind", "handspan.sender", "gen_ai.agent.name", facts.STATUS)
+_PARALLEL = (
+    tuple(f"handspan.discards.{member}" for member in ("field", "cause", "detail", "certain")),
+    (facts.SHADOWED_AGENTS, facts.SHADOWED_FILES, facts.SHADOWED_BY),
+    (facts.OVERWRITTEN_KEYS, facts.OVERWRITTEN_FROM),
+)
+
+
+def own_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
+    """The span as it was recorded. Raises `ValueError`, with the cause, for a malformed one."""
+    given = as_recorded(wire.attributes)
+    is_boundary = checked(RECORD, given.get(RECORD)) == "boundary"
+    sides = sides_of({EXTRAS: checked(EXTRAS, given.get(EXTRAS, ()))})
+    if len(set(sides)) < len(sides) or len(sides) > 2 + _MOST_EXTRAS:
+        raise ValueError(f"{EXTRAS} must name at most {_MOST_EXTRAS} payloads, each once")
+    error = _text(given, ERROR_MESSAGE)
+    texts = {
+        side: (_text(given, f"handspan.{side}"), _text(given, f"handspan.{side}.outline"))
+        for side in sides
+    }
+    attributes = checked_attributes(given, sides)
+    if len(pydantic_core.to_json(attributes)) > _MOST_ATTRIBUTE_BYTES:
+        raise ValueError("its attributes, apart from text, are over 4 MiB")
+    if attributes.get(UNTIMED) is False:
+        del attributes[UNTIMED]  # The store goes by whether it is there.
+    content: dict[str, str] = {}
+    if is_boundary:
+        _check_boundary(attributes, sides)
+        if error is not None and (message := gauge.message(error)) is not None:
+            content[ERROR_MESSAGE] = message
+        for side, (text, outline) in texts.items():
+            if f"handspan.{side}.tokens" in attributes:
+                content |= _content(attributes, f"handspan.{side}", text, outline, gauge)
+    if settings.capture == "structure":
+        attributes |= textless_schemas(attributes)
+    is_open = checked(OPEN, wire.attributes.get(OPEN, False), switch)
+    end_ns = None if is_open or wire.end_ns is None else max(wire.end_ns, wire.start_ns)
+    if not 0 <= wire.start_ns <= (end_ns or wire.start_ns) < _LATEST_NS:
+        raise ValueError("its times are not nanoseconds since 1970")
+    ids = wire.trace_id, wire.span_id, wire.parent_span_id
+    return Span(*ids, safe_name(wire.name), wire.start_ns, end_ns, attributes, content)
+
+
+def _text(given: dict[str, Any], name: str) -> str | None:
+    text = given.pop(name, None)
+    if text is not None and not isinstance(text, str):
+        raise ValueError(f"{name} must be text")
+    return text
+
+
+def _check_boundary(attributes: dict[str, Any], sides: tuple[str, ...]) -> None:
+    needed = list(_OF_A_BOUNDARY)
+    parallel: list[tuple[str, ...]] = list(_PARALLEL)
+    for side in sides:
+        figures = ("tokens", "shape", "argument", "fields", "types", "is_json", "cut")
+        figures += ("redacted", "estimated", "partial")
+        if any(f"handspan.{side}.{figure}" in attributes for figure in figures):
+            needed += (f"handspan.{side}.tokens", f"handspan.{side}.shape")
+        parallel.append((f"handspan.{side}.heaviest.names", f"handspan.{side}.heaviest.tokens"))
+    for name in needed:
+        if name not in attributes:
+            raise ValueError(f"it lacks {name}")
+    for names in parallel:
+        if len({len(attributes.get(name, ())) for name in names}) > 1:
+            raise ValueError(f"{' and '.join(names)} must be of one length")
+
+
+def _content(
+    attributes: dict[str, Any], prefix: str, text: str | None, outline: str | None, gauge: Gauge
+) -> dict[str, str]:
+    """What may be kept of one payload. Its attributes are corrected to say what was done to it."""
+    if gauge.key and attributes[f"{prefix}.shape"] == "sectioned":
+        # The headings of a text are part of that text.
+        for figure in ("fields", "heaviest.names", "heaviest.tokens"):
+            attributes.pop(f"{prefix}.{figure}", None)
+    if text is None:
+        return {f"{prefix}.outline": outline} if outline and _is_outline(outline) else {}
+    value: Any = text
+    is_cut = attributes.get(f"{prefix}.cut")
+    if attributes.get(f"{prefix}.is_json") and not is_cut:
+        try:
+            value = pydantic_core.from_json(text)
+        except ValueError:
+            # A collector or an SDK shortens long attributes, and does not say so.
+            is_cut = attributes[f"{prefix}.cut"] = True
+    measured = gauge.measure(value, attributes.get(f"{prefix}.argument")).payload
+    if not (measured.is_json or is_cut):
+        attributes.pop(f"{prefix}.is_json", None)
+    for flag in ("cut", "redacted", "partial"):
+        if getattr(measured, flag):
+            attributes[f"{prefix}.{flag}"] = True
+    kept = {prefix: measured.text, f"{prefix}.outline": measured.outline}
+    return {name: held for name, held in kept.items() if held is not None}
+
+
+def _is_outline(text: str) -> bool:
+    """Whether it is JSON that holds nothing but names and hashes."""
+    try:
+        if len(text) > limits.KEPT_TEXT_BYTES:
+            return False
+        nodes = Contents(pydantic_core.from_json(text), hashed=True).nodes
+    except ValueError:
+        return False
+    return all(
+        (not path or redact(path[-1]) == path[-1])
+        and (isinstance(value, dict | list | None) or bool(_HASHES.fullmatch(str(value))))
+        for path, value in nodes
+    )

@@ -1,0 +1,199 @@
+"""The type of each attribute of handspan's own spans, for those that come from outside.
+
+Jaeger gives a list back as its JSON, and Zipkin gives everything as text, so both are read too.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+import pydantic_core
+
+from handspan.model import facts, limits, spans
+from handspan.model.charset import well_formed
+from handspan.model.records import Kind, Shape, Status
+from handspan.model.redaction import redact
+from handspan.model.schema_text import schema_text
+
+Check = Callable[[Any], Any]
+"""Gives the value to keep, or raises `ValueError` with what it should have been."""
+
+_LARGEST_COUNT = 10**12
+_NAME_CHARS = 4000
+_LONGEST_LIST = 10_000
+_SIDE_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
+# Whatever else a processor or a collector added may be text, which no attribute may hold.
+_KEPT_UNKNOWN = re.compile(r"handspan\.[\w.-]{1,200}|gen_ai\.[\w.]{1,200}(?:\.id|\.name|_tokens)")
+
+
+def _parsed(value: Any) -> Any:
+    try:
+        return pydantic_core.from_json(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    return redact(well_formed(value))[:_NAME_CHARS]
+
+
+def _optional_name(value: Any) -> str | None:
+    return None if value is None else _name(value)
+
+
+def _amount(value: Any) -> int | float:
+    value = _parsed(value)
+    if type(value) not in (int, float) or not 0 <= value < _LARGEST_COUNT:
+        raise ValueError("a number from 0 to a trillion")
+    amount: int | float = value
+    return amount
+
+
+def _count(value: Any) -> int:
+    if (amount := _amount(value)) != int(amount):
+        raise ValueError("a whole number")
+    return int(amount)
+
+
+def switch(value: Any) -> bool:
+    value = _parsed(value.lower() if isinstance(value, str) else value)
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _one_of(*choices: str) -> Check:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return value
+
+    return check
+
+
+def _matching(pattern: re.Pattern[str], what: str) -> Check:
+    def check(value: Any) -> Any:
+        if not isinstance(value, str) or not pattern.fullmatch(value):
+            raise ValueError(what)
+        return value
+
+    return check
+
+
+def _list_of(item: Check) -> Check:
+    def check(value: Any) -> tuple[Any, ...]:
+        value = _parsed(value)
+        if not isinstance(value, list | tuple) or len(value) > _LONGEST_LIST:
+            raise ValueError(f"a list of at most {_LONGEST_LIST:,} items")
+        return tuple(map(item, value))
+
+    return check
+
+
+def _schema(value: Any) -> str:
+    is_text = isinstance(value, str) and len(value) <= limits.KEPT_TEXT_BYTES
+    if not is_text or not isinstance(schema := _parsed(value), dict | list | bool):
+        raise ValueError("a JSON Schema, as text")
+    cleaned = schema_text(schema, keep_text=True)
+    return value if json.loads(cleaned) == schema else cleaned
+
+
+def _schema_object(value: Any) -> str:
+    schema = json.loads(text := _schema(value))
+    options = schema.get("anyOf", []) if isinstance(schema, dict) else None
+    if not isinstance(options, list) or not all(isinstance(o, dict | bool) for o in options):
+        raise ValueError("a JSON object that is a schema")
+    return text
+
+
+def _anything(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return _list_of(_scalar)(value)
+    return _scalar(value)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value):
+        return value
+    if value is not None and not isinstance(value, str):
+        raise ValueError("text, a finite number, a switch, or a list of those")
+    return _optional_name(value)
+
+
+def _each(check: Check, prefix: str, names: str) -> dict[str, Check]:
+    return dict.fromkeys((prefix + name for name in names.split()), check)
+
+
+_names = _list_of(_name)
+_CHECKS: dict[str, Check] = {
+    spans.RECORD: _one_of("run", "boundary", "model_call"),
+    spans.RUN_ID: _matching(re.compile("[0-9a-f]{32}"), "32 hex digits"),
+    spans.EXTRAS: _list_of(_matching(_SIDE_NAME, "a list of lower-case names")),
+    spans.RETURNS: _schema_object,
+    spans.FINISH_REASONS: _names,
+    "handspan.kind": _one_of(*get_args(Kind)),
+    "handspan.cost_usd": _amount,
+    "handspan.discards.certain": _list_of(switch),
+    facts.STATUS: _one_of(*get_args(Status)),
+    facts.SCHEMA: _schema,
+    facts.STRICT_TOOLS: _schema_object,
+    facts.CARRIED_SHARES: _list_of(_amount),
+    facts.DOUBLED_ITEMS: _list_of(_count),
+    **_each(_name, "handspan.", "sender parent_id framework source contract.role run.name"),
+    **_each(_name, "handspan.", "run.label chat.reply_id"),
+    **_each(_name, "gen_ai.", "operation.name agent.name request.model provider.name"),
+    **_each(_count, "handspan.", "offered_tokens delivered_tokens contract.budget"),
+    **_each(_count, "gen_ai.usage.", "input_tokens output_tokens cache_read.input_tokens"),
+    **_each(_names, "handspan.fields.", "checked missing lost"),
+    **_each(_names, "handspan.contract.", "requires keeps ignore"),
+    **_each(_names, "handspan.discards.", "field cause detail"),
+    **_each(switch, "handspan.", "untimed contract.final"),
+    **dict.fromkeys((spans.SERVICE, spans.CONVENTION, facts.ERROR_TYPE, facts.HISTORY), _name),
+    **dict.fromkeys((facts.AGENT_ID, facts.TOOL_CALL_ID, facts.RESUMES), _optional_name),
+    **dict.fromkeys((facts.NEVER_RAN, facts.CONTRACT_FAILURE, facts.INVOCATION), _optional_name),
+    **dict.fromkeys((facts.RESPONSE_MODEL, facts.FORMAT_FIELD, facts.CALLER), _optional_name),
+    **dict.fromkeys((facts.SERVER, facts.FILTER, facts.SKIPPED_OUTPUT), _optional_name),
+    **dict.fromkeys((facts.TURN_LIMIT, facts.IN_CHAT, facts.FILTERED_SIBLINGS), _count),
+    facts.SERVER_TOKENS: _count,
+    **dict.fromkeys((facts.SHADOWED_AGENTS, facts.SHADOWED_FILES, facts.SHADOWED_BY), _names),
+    **dict.fromkeys((facts.CARRIES, facts.LOOSE_TOOLS, facts.SENDERS, facts.DOUBLED_KEYS), _names),
+    **dict.fromkeys((facts.OVERWRITTEN_KEYS, facts.OVERWRITTEN_FROM), _names),
+    **dict.fromkeys((facts.BACKGROUND, facts.FORK, facts.UNKNOWN_AGENT, facts.SPILLED), switch),
+    **dict.fromkeys((facts.CUT, facts.OVER_BUDGET, facts.TOOL_OUTPUT, facts.TYPED), switch),
+    **dict.fromkeys((facts.INFERRED, facts.STRICT, facts.PAYLOAD, facts.EXTRACTED), switch),
+    **dict.fromkeys((facts.SWALLOWED, facts.RESUMED, facts.PAUSED, facts.RUNS_AGENT), switch),
+}
+_PAYLOAD_CHECKS: dict[str, Check] = {
+    "tokens": _count,
+    "shape": _one_of(*get_args(Shape)),
+    "argument": _name,
+    "heaviest.tokens": _list_of(_count),
+    **_each(_names, "", "fields types heaviest.names"),
+    **_each(switch, "", "is_json cut redacted estimated partial"),
+}
+
+
+def checked(name: str, value: Any, check: Check | None = None) -> Any:
+    check = check or _CHECKS[name]
+    try:
+        return check(value)
+    except ValueError as wanted:
+        raise ValueError(f"{name} must be {wanted}") from None
+
+
+def checked_attributes(given: Mapping[str, Any], sides: tuple[str, ...]) -> dict[str, Any]:
+    """In their order, redacted, and of the types that the store and the rules count on."""
+    prefixes = {f"handspan.{side}.": len(side) + len("handspan..") for side in sides}
+    kept = {}
+    for name, value in given.items():
+        figures = (name[length:] for prefix, length in prefixes.items() if name.startswith(prefix))
+        check = _PAYLOAD_CHECKS.get(next(figures, "")) or _CHECKS.get(name)
+        if check or _KEPT_UNKNOWN.fullmatch(name):
+            kept[name] = checked(name, value, check or _anything)
+    return kept
