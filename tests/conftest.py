@@ -8,14 +8,18 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 import handspan
 from handspan.cli import main
+from handspan.store.duck import readonly
 from handspan.tracer import guard
 from tests.requirements import ROOT, require
+
+pytest_plugins = ["tests.thrift"]
 
 FOREIGN = (
     "HANDSPAN_",
@@ -76,11 +80,12 @@ def cli(monkeypatch, capsys):
 
 
 @pytest.fixture
-def sql(cli):
-    """The rows of a query over the test's store, as dicts."""
+def sql(cli, duckdb_connect):
+    """The rows of a query over the test's store, as dicts. To test the sandbox, use `cli`."""
 
     def run(query):
-        ran = cli("sql", query, "--format", "json")
+        with mock.patch.object(readonly, "connect", duckdb_connect):
+            ran = cli("sql", query, "--format", "json")
         assert ran.code == 0, ran.err
         return ran.json
 

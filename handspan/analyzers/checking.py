@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import hashlib
 import sys
@@ -143,13 +144,21 @@ def _fingerprint(settings: Settings) -> str:
         settings.agents,
     )
     digest = hashlib.blake2b(repr((__version__, judged_by)).encode(), digest_size=16)
+    modules = (sys.modules.get(rule.check.__module__) for rule in all_rules().values())
+    files = frozenset(file for module in modules if (file := getattr(module, "__file__", None)))
+    digest.update(_digest_of_code(files))
+    digest.update(repr(list(all_rules())).encode())
+    return digest.hexdigest()
+
+
+@functools.cache
+def _digest_of_code(rule_files: frozenset[str]) -> bytes:
+    """Read once: a process goes on running the code that it loaded, whatever is edited later."""
     package = Path(__file__).parent.parent
     sources = {
         source for layer in ("analyzers", "model") for source in (package / layer).rglob("*.py")
     }
-    modules = (sys.modules.get(rule.check.__module__) for rule in all_rules().values())
-    sources |= {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
-    for source in sorted(filter(Path.is_file, sources)):
+    digest = hashlib.blake2b()
+    for source in sorted(filter(Path.is_file, sources | set(map(Path, rule_files))), key=str):
         digest.update(source.read_bytes())
-    digest.update(repr(list(all_rules())).encode())
-    return digest.hexdigest()
+    return digest.digest()
