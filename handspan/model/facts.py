@@ -42,6 +42,8 @@ INVOCATION = "handspan.invocation"
 # Of a model call.
 SIDE_AGENT = "handspan.model_call.side_agent"
 """Made by an agent that no call of the session started: compaction, a warm-up, a workflow."""
+TOTAL = "handspan.model_call.total"
+"""It stands for all the calls of an agent, whose tracer reported only their sum."""
 STATUS = "handspan.status"
 ERROR_TYPE = "error.type"
 RESPONSE_MODEL = "gen_ai.response.model"

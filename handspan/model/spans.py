@@ -148,12 +148,12 @@ def from_span(span: Span) -> Record:
             **common,
             **_take(rest, _BOUNDARY),
             contract=Contract(**_take(rest, _CONTRACT)),
-            briefing=_take_payload(rest, span.content, "briefing"),
-            result=_take_payload(rest, span.content, "result"),
+            briefing=take_payload(rest, span.content, "briefing"),
+            result=take_payload(rest, span.content, "result"),
             extras={
                 name: payload
                 for name in rest.pop(EXTRAS, ())
-                if (payload := _take_payload(rest, span.content, name))
+                if (payload := take_payload(rest, span.content, name))
             },
             discards=tuple(map(Discard, *(rest.pop(name, ()) for name in _DISCARDS.values()))),
             error=span.content.get(ERROR_MESSAGE),
@@ -180,20 +180,25 @@ def _put_boundary(attributes: dict[str, Any], content: dict[str, str], boundary:
         attributes[EXTRAS] = tuple(boundary.extras)
     sides = {"briefing": boundary.briefing, "result": boundary.result, **boundary.extras}
     for side, payload in sides.items():
-        if payload is None:
-            continue
-        _put(attributes, payload, _payload_names(side))
-        if payload.heaviest:
-            names, tokens = zip(*payload.heaviest, strict=True)
-            attributes[f"handspan.{side}.heaviest.names"] = names
-            attributes[f"handspan.{side}.heaviest.tokens"] = tokens
-        if payload.text is not None:
-            content[f"handspan.{side}"] = payload.text
-        if payload.outline is not None:
-            content[f"handspan.{side}.outline"] = payload.outline
+        if payload is not None:
+            put_payload(attributes, content, side, payload)
 
 
-def _take_payload(rest: dict[str, Any], content: Mapping[str, str], side: str) -> Payload | None:
+def put_payload(
+    attributes: dict[str, Any], content: dict[str, str], side: str, payload: Payload
+) -> None:
+    _put(attributes, payload, _payload_names(side))
+    if payload.heaviest:
+        names, tokens = zip(*payload.heaviest, strict=True)
+        attributes[f"handspan.{side}.heaviest.names"] = names
+        attributes[f"handspan.{side}.heaviest.tokens"] = tokens
+    if payload.text is not None:
+        content[f"handspan.{side}"] = payload.text
+    if payload.outline is not None:
+        content[f"handspan.{side}.outline"] = payload.outline
+
+
+def take_payload(rest: dict[str, Any], content: Mapping[str, str], side: str) -> Payload | None:
     figures = _take(rest, _payload_names(side))
     if not figures:
         return None

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
+from handspan.importers.spans.content.tools import classify
+from handspan.importers.spans.content.values import Given, first_of
+from handspan.importers.spans.conventions import recognise
+from handspan.importers.spans.own import own_span
 from handspan.importers.spans.wire import WireSpan
+from handspan.model import fields
 from handspan.model.measure import Gauge
+from handspan.model.records import Payload, run_id_from
 from handspan.model.settings import Settings
-from handspan.model.spans import Span
+from handspan.model.sightings import Sighting, stored
+from handspan.model.spans import RECORD, RUN_LABEL, RUN_NAME, Span
+
+RUN_KEY = "handspan.run.key"
 
 
 def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
@@ -14,4 +26,62 @@ def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
     Either is measured and redacted, and fit to be written. Raises `ValueError`, with the cause,
     for a span that cannot be kept.
     """
-    raise NotImplementedError
+    if RECORD in wire.attributes:
+        return own_span(wire, gauge, settings)
+    seen, (briefing, result) = recognise(wire, settings)
+    if seen.role == "tool":
+        briefing, result = classify(seen, briefing, result)
+    if seen.role:
+        seen.tracer = fields.name(wire.scope) or None
+        seen.source = _source(wire)
+        _note_failure(seen, wire, gauge)
+        seen.briefing = _measured(briefing, gauge)
+        seen.result = None if seen.failed else _measured(result, gauge)
+        seen.is_history = briefing is not None and briefing.is_history
+    _note_run(seen, wire, settings)
+    # A span's name may hold anything, such as a URL or a query, so it is not kept.
+    return Span(
+        wire.trace_id,
+        wire.span_id,
+        wire.parent_span_id,
+        seen.role or "",
+        wire.start_ns,
+        wire.end_ns,
+        *stored(seen),
+    )
+
+
+def _measured(given: Given | None, gauge: Gauge) -> Payload | None:
+    if given is None:
+        return None
+    payload = gauge.measure(given.value, given.argument).payload
+    return replace(payload, cut=True) if given.cut else payload
+
+
+def _source(wire: WireSpan) -> str | None:
+    path = fields.name(first_of(wire.attributes, "code.file.path", "code.filepath"))
+    line = fields.count(first_of(wire.attributes, "code.line.number", "code.lineno"))
+    return f"{path}:{line}" if path and line else path or None
+
+
+def _note_failure(seen: Sighting, wire: WireSpan, gauge: Gauge) -> None:
+    kind = wire.attributes.get("error.type")
+    if not (seen.failed or wire.failed or kind):
+        return
+    raised = next((e.attributes for e in reversed(wire.events) if e.name == "exception"), {})
+    kind = fields.name(kind or raised.get("exception.type"))
+    message = fields.string(raised.get("exception.message")) or wire.status_message or seen.error
+    seen.failed = True
+    # Some tracers put the whole message where the type belongs.
+    seen.error_type = kind if kind and len(kind.split()) == 1 else "error"
+    seen.error = gauge.message(message) if message else None
+
+
+def _note_run(seen: Sighting, wire: WireSpan, settings: Settings) -> None:
+    def said(name: str) -> Any:
+        return wire.attributes.get(name, wire.resource.get(name))
+
+    if isinstance(key := said(RUN_KEY), str | int) and key != "":
+        seen.run_id = run_id_from("key", str(key))
+    seen.run_name = fields.name(said(RUN_NAME)) or None
+    seen.run_label = fields.name(said(RUN_LABEL)) or settings.label

@@ -1,0 +1,1 @@
+"""What crossed, out of the wrappers that tracers put around it."""

@@ -1,0 +1,43 @@
+"""The briefing and result of a span that has one attribute for its input and one for its output."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from handspan.importers.spans.content.messages import messages_in, opening, reply
+from handspan.importers.spans.content.values import (
+    NOTHING,
+    Given,
+    Sides,
+    arguments,
+    returned,
+    tool_output,
+)
+from handspan.model.sightings import Sighting
+
+
+def sides_of(seen: Sighting, went_in: Any, came_out: Any) -> Sides:
+    if seen.role == "tool":
+        return arguments(went_in), tool_output(came_out)
+    if seen.role != "agent":
+        return NOTHING
+    briefing, result = arguments(went_in), returned(came_out)
+    if seen.is_function:
+        return briefing, result
+    # A framework's agent takes and gives a whole conversation, of which only the ends cross.
+    if asked := messages_in(_conversation(briefing)):
+        briefing = opening(asked)
+    if answered := messages_in(_conversation(result)):
+        structured = result and isinstance(result.value, dict) and result.value.get(_STRUCTURED)
+        result = Given(structured) if structured else reply(answered)
+    return briefing, result
+
+
+_STRUCTURED = "structured_response"
+
+
+def _conversation(given: Given | None) -> Any:
+    value = given.value if given else None
+    if isinstance(value, dict):
+        return value.get("messages") or (value if "role" in value else None)
+    return value if isinstance(value, list) else None

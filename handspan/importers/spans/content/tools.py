@@ -1,0 +1,35 @@
+"""Tools whose name and arguments say that they start an agent, or pass control to one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from handspan.importers.spans.content.messages import TRANSFER
+from handspan.importers.spans.content.values import Given, Sides, parsed
+from handspan.model import fields
+from handspan.model.claude_code.endings import DELEGATING_TOOLS, is_launch
+from handspan.model.sightings import Sighting
+
+_NAMES_THE_AGENT = "agent_name"
+
+
+def classify(seen: Sighting, briefing: Given | None, result: Given | None) -> Sides:
+    """Puts the agent that the tool asks for, if any, in place of the tool's name."""
+    tool, seen.name = seen.name or "", None
+    given = _named(briefing)
+    if tool.title() in DELEGATING_TOOLS and (agent := fields.name(given.get("subagent_type"))):
+        seen.role, seen.name = "delegation", agent
+        task = given.get("prompt") or given.get("description")
+        details = fields.mapping(parsed(result.value)) if result else {}
+        return Given(task) if task else briefing, None if is_launch({}, details) else result
+    if transfer := TRANSFER.fullmatch(tool):
+        seen.name = fields.name(given.get(_NAMES_THE_AGENT)) or transfer["agent"]
+        if briefing and (briefing.value == {} or set(given) == {_NAMES_THE_AGENT}):
+            briefing = None
+    return briefing, result
+
+
+def _named(briefing: Given | None) -> dict[str, Any]:
+    if briefing and briefing.argument:
+        return {briefing.argument: briefing.value}
+    return fields.mapping(briefing.value) if briefing else {}

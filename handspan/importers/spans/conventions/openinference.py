@@ -1,0 +1,138 @@
+"""OpenInference, the convention of Arize Phoenix and its instrumentors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from handspan.importers.spans.content.messages import (
+    Message,
+    flattened,
+    messages_in,
+    reply,
+    request,
+)
+from handspan.importers.spans.content.sides import sides_of
+from handspan.importers.spans.content.values import NOTHING, Sides, captured, first_of, parsed
+from handspan.importers.spans.usage import UsageNames
+from handspan.importers.spans.wire import WireSpan
+from handspan.model import fields
+from handspan.model.sightings import Sighting
+
+NAME = "openinference"
+RANK = 2
+
+_USAGE = UsageNames(
+    model=("llm.model_name",),
+    provider=("llm.provider", "llm.system"),
+    input=("llm.token_count.prompt",),
+    output=("llm.token_count.completion",),
+    cached=("llm.token_count.prompt_details.cache_read",),
+    written=("llm.token_count.prompt_details.cache_write",),
+    reason=("llm.finish_reason", "gen_ai.response.finish_reasons"),
+)
+_INPUT, _OUTPUT = "input.value", "output.value"
+_INSTRUMENTOR = "openinference.instrumentation."
+_HANDOFF = "handoff to "
+_UNNAMED_GRAPH = "LangGraph"
+
+
+def sight(wire: WireSpan) -> Sighting | None:
+    given = wire.attributes
+    if not (kind := fields.string(given.get("openinference.span.kind")).upper()):
+        return None
+    if kind == "LLM":
+        return _USAGE.read(given, Sighting("model"))
+    if kind == "TOOL" and wire.name.startswith(_HANDOFF) and "tool.name" not in given:
+        return Sighting("handoff", fields.name(wire.name.removeprefix(_HANDOFF)))
+    if kind == "TOOL":
+        call_id = fields.name(first_of(given, "tool.id", "tool_call.id", "gen_ai.tool.call.id"))
+        name = fields.name(given.get("tool.name") or wire.name)
+        return Sighting("tool", name, tool_call_id=call_id or None)
+    if wire.scope.endswith("langchain") and kind in ("AGENT", "CHAIN"):
+        return _langchain(wire, kind)
+    return _agent(wire) if kind == "AGENT" else Sighting()
+
+
+def _agent(wire: WireSpan) -> Sighting:
+    given = wire.attributes
+    named = first_of(given, "agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id")
+    has_content = _INPUT in given or _OUTPUT in given
+    is_openai = wire.scope.endswith("openai_agents")
+    # The OpenAI Agents SDK's whole trace has this kind too.
+    if not named and (is_openai or wire.name == "Agent workflow"):
+        return Sighting()
+    seen = Sighting("agent", fields.name(named or wire.name))
+    seen.is_function = has_content and not wire.scope.startswith(_INSTRUMENTOR)
+    # Elsewhere this attribute only draws a graph, and tells of no transfer.
+    if is_openai or (not has_content and given.get("graph.node.id") == named):
+        seen.sender = fields.name(given.get("graph.node.parent_id")) or None
+    return _USAGE.read(given, seen)
+
+
+def _langchain(wire: WireSpan, kind: str) -> Sighting:
+    """Its instrumentor calls any step an agent that has "agent" in its name, and no other."""
+    metadata = fields.mapping(parsed(wire.attributes.get("metadata")))
+    node = metadata.get("langgraph_node")
+    if wire.name == _UNNAMED_GRAPH:
+        return Sighting("agent", fields.name(node or wire.name), is_unnamed=True)
+    is_step = wire.name == node == "agent" or wire.name.endswith(("OutputParser", ".agent"))
+    is_agent = wire.name == metadata.get("lc_agent_name") or (kind == "AGENT" and not is_step)
+    return Sighting("agent", fields.name(wire.name)) if is_agent else Sighting()
+
+
+def content(wire: WireSpan, seen: Sighting) -> Sides:
+    if seen.role == "handoff":
+        return NOTHING
+    if seen.role == "model":
+        return request(_messages(wire, "input")), reply(_messages(wire, "output"))
+    went_in, came_out = wire.attributes.get(_INPUT), wire.attributes.get(_OUTPUT)
+    if seen.role == "agent" and not seen.is_function:
+        went_in, came_out = _task(went_in), _answer(came_out)
+    briefing, result = sides_of(seen, went_in, came_out)
+    if wire.attributes.get("output.mime_type") == "text/plain" and seen.is_function:
+        # This is how a function's `None` is written.
+        result = result._replace(value=None) if result and result.value == "None" else result
+    return briefing, result
+
+
+def _task(value: Any) -> Any:
+    """Instrumentors record every parameter of a framework's method, with its switches."""
+    given = fields.mapping(value := parsed(value))
+    if "max_steps" in given and "task" in given:  # smolagents
+        more = given.get("additional_args")
+        return {"task": given["task"], **fields.mapping(more)}
+    if "agent" in given and "context" in given:  # CrewAI, whose span lacks the task
+        return {"context": given["context"]} if captured(given["context"]) else None
+    return value
+
+
+def _answer(value: Any) -> Any:
+    given = fields.mapping(opened := parsed(value))
+    if "raw" in given and "agent" in given:  # CrewAI
+        return given.get("json_dict") or given.get("pydantic") or given["raw"]
+    if "author" in given and "parts" in fields.mapping(given.get("content")):  # Google ADK
+        return {"role": "model", **given["content"]}
+    return opened
+
+
+def _messages(wire: WireSpan, side: str) -> list[Message]:
+    return messages_in(
+        [
+            {
+                "role": item.get("message.role"),
+                "content": item.get("message.content")
+                or [
+                    {"type": part.get(f"{_PART}.type"), "text": part.get(f"{_PART}.text")}
+                    for part in flattened(item, "message.contents.")
+                ],
+                "tool_calls": [
+                    {"name": call.get(f"{_CALL}.name"), "arguments": call.get(f"{_CALL}.arguments")}
+                    for call in flattened(item, "message.tool_calls.")
+                ],
+            }
+            for item in flattened(wire.attributes, f"llm.{side}_messages.")
+        ]
+    )
+
+
+_PART, _CALL = "message_content", "tool_call.function"

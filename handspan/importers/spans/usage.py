@@ -1,0 +1,45 @@
+"""A model call's figures, under whichever names a convention gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from handspan.importers.spans.content.values import first_of, parsed
+from handspan.model import fields
+from handspan.model.sightings import Sighting
+
+_LONGEST_REASON = 40
+
+
+class UsageNames(NamedTuple):
+    """For each figure, the names to try in turn."""
+
+    model: tuple[str, ...] = ()
+    provider: tuple[str, ...] = ()
+    input: tuple[str, ...] = ()
+    output: tuple[str, ...] = ()
+    cached: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    reason: tuple[str, ...] = ()
+
+    def read(self, given: Mapping[str, Any], seen: Sighting) -> Sighting:
+        """Fills in what `seen` lacks."""
+        seen.model = seen.model or fields.name(first_of(given, *self.model)) or None
+        seen.provider = seen.provider or fields.name(first_of(given, *self.provider)) or None
+        seen.stop_reason = seen.stop_reason or stop_reason(first_of(given, *self.reason))
+        if seen.input_tokens is None and seen.output_tokens is None:
+            taken, seen.output_tokens, seen.cached_tokens, seen.cache_write_tokens = (
+                fields.count(first_of(given, *names))
+                for names in (self.input, self.output, self.cached, self.written)
+            )
+            # Input should include the cached part. One that is smaller than it plainly does not.
+            cached = (seen.cached_tokens or 0) + (seen.cache_write_tokens or 0)
+            seen.input_tokens = taken + cached if taken is not None and taken < cached else taken
+        return seen
+
+
+def stop_reason(value: Any) -> str | None:
+    """`["length"]`, its JSON text and `FinishReason.MAX_TOKENS` all give one lower-case word."""
+    reason = next(iter(fields.texts(parsed(value))), "").rpartition(".")[2].lower()
+    return fields.name(reason) if 0 < len(reason) <= _LONGEST_REASON and " " not in reason else None

@@ -1,0 +1,104 @@
+"""The spans of a trace as a tree, whatever is missing from it or goes round in a circle."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from handspan.model.records import Boundary, ModelCall, Run
+from handspan.model.sightings import Sighting, sighting_in
+from handspan.model.spans import CONVENTION, Span, from_span
+
+_OPEN_END = 2**63
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    span: Span
+    seen: Sighting
+    run: Run
+    is_own: bool = False
+    """handspan recorded it, so it is in the store already."""
+    above: Node | None = None
+    """The nearest enclosing span that has a role."""
+
+    @property
+    def start(self) -> int:
+        return self.span.start_ns
+
+    @property
+    def end(self) -> int:
+        return _OPEN_END if self.span.end_ns is None else self.span.end_ns
+
+    @property
+    def order(self) -> tuple[int, str]:
+        return self.span.start_ns, self.span.span_id
+
+    def place(self) -> dict[str, Any]:
+        """What a record made of this span takes from it."""
+        span = self.span
+        return {
+            "run": self.run,
+            "span_id": span.span_id,
+            "parent_span_id": span.parent_span_id,
+            "trace_id": None if span.trace_id == self.run.run_id else span.trace_id,
+            "start_ns": span.start_ns,
+        }
+
+    def facts(self, more: dict[str, Any]) -> dict[str, Any]:
+        known = {name: value for name, value in more.items() if value}
+        return {CONVENTION: self.seen.convention or "unknown", **known}
+
+
+def tree_of(sightings: Sequence[Span], own: Sequence[Span]) -> list[Node]:
+    """The spans that have a role, each after those that enclose it, siblings as they started."""
+    found = {span.span_id: Node(span, sighting_in(span), Run(span.trace_id)) for span in sightings}
+    found |= {span.span_id: _own(span) for span in own}
+    nodes = sorted(found.values(), key=lambda node: node.order)
+    children: dict[str | None, list[Node]] = defaultdict(list)
+    for node in nodes:
+        children[node.span.parent_span_id].append(node)
+    # What any span says of the run holds for those that say nothing and inherit nothing.
+    usual = Sighting()
+    for node in nodes:
+        _inherit_run(usual, node.seen)
+
+    placed: list[Node] = []
+    done: set[Node] = set()
+    roots = [node for node in nodes if node.span.parent_span_id not in found]
+    # What the roots do not reach is in a cycle, which is cut at its earliest span.
+    for root in (*roots, *nodes):
+        pending: list[tuple[Node, Node | None, Sighting]] = [(root, None, usual)]
+        while pending:
+            node, above, outer = pending.pop()
+            if node in done:
+                continue
+            done.add(node)
+            seen = node.seen
+            _inherit_run(seen, outer)
+            if seen.role:
+                node.run = Run(seen.run_id or node.span.trace_id, seen.run_name, seen.run_label)
+                node.above, above = above, node
+                placed.append(node)
+            pending += ((inner, above, seen) for inner in reversed(children[node.span.span_id]))
+    return placed
+
+
+def _inherit_run(inner: Sighting, outer: Sighting) -> None:
+    inner.run_id = inner.run_id or outer.run_id
+    inner.run_name = inner.run_name or outer.run_name
+    inner.run_label = inner.run_label or outer.run_label
+
+
+def _own(span: Span) -> Node:
+    record = from_span(span)
+    run = record.run
+    seen = Sighting(run_id=run.run_id, run_name=run.name, run_label=run.label)
+    if isinstance(record, Boundary):
+        seen.role, seen.name = "agent", record.agent
+    elif isinstance(record, ModelCall):
+        seen.role = "model"
+        seen.input_tokens, seen.output_tokens = record.input_tokens, record.output_tokens
+    return Node(span, seen, run, is_own=True)

@@ -1,0 +1,90 @@
+"""What one span of another tracer says, and how that is stored until `assembly` reads it.
+
+Stores keep these attributes, so add to the members and never rename one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from handspan.model.records import Payload
+from handspan.model.spans import (
+    ERROR_MESSAGE,
+    RECORD,
+    SIGHTING,
+    Span,
+    put_payload,
+    take_payload,
+)
+
+Role = Literal["agent", "tool", "delegation", "handoff", "model"]
+"""A `delegation` is a tool that is known to start an agent, whether or not that has a span."""
+
+
+@dataclass(slots=True)
+class Sighting:
+    role: Role | None = None
+    """None for a span that only links its children to its parent."""
+    name: str | None = None
+    """The agent: the one that ran, was asked for, or that a tool's name says it transfers to."""
+    sender: str | None = None
+    convention: str | None = None
+    tracer: str | None = None
+    """The instrumentation's name. Two of them may each report the same thing."""
+    is_function: bool = False
+    is_unnamed: bool = False
+    """The span names no agent, so `name` stands in. It may only wrap the agents inside it."""
+    briefing: Payload | None = None
+    result: Payload | None = None
+    is_history: bool = False
+    """The briefing is the whole conversation, as it stood after a transfer."""
+    failed: bool = False
+    error_type: str | None = None
+    error: str | None = None
+    source: str | None = None
+    agent_id: str | None = None
+    tool_call_id: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    stop_reason: str | None = None
+    run_id: str | None = None
+    run_name: str | None = None
+    run_label: str | None = None
+
+
+_SIDES = ("briefing", "result")
+_PLAIN = {
+    member.name: f"handspan.sighting.{member.name}"
+    for member in fields(Sighting)
+    if member.name not in (*_SIDES, "error")
+}
+_MEMBERS = {attribute: member for member, attribute in _PLAIN.items()}
+
+
+def stored(sighting: Sighting) -> tuple[dict[str, Any], dict[str, str]]:
+    """The attributes and the content of its span."""
+    attributes: dict[str, Any] = {RECORD: SIGHTING}
+    for member, attribute in _PLAIN.items():
+        if (value := getattr(sighting, member)) is not None and value is not False:
+            attributes[attribute] = value
+    content = {ERROR_MESSAGE: sighting.error} if sighting.error else {}
+    for side in _SIDES:
+        if payload := getattr(sighting, side):
+            put_payload(attributes, content, side, payload)
+    return attributes, content
+
+
+def sighting_in(span: Span) -> Sighting:
+    given = span.attributes
+    sighting = Sighting(**{_MEMBERS[key]: value for key, value in given.items() if key in _MEMBERS})
+    if sighting.role:
+        rest = dict(given)
+        sighting.briefing = take_payload(rest, span.content, "briefing")
+        sighting.result = take_payload(rest, span.content, "result")
+        sighting.error = span.content.get(ERROR_MESSAGE)
+    return sighting
