@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -140,3 +141,18 @@ def found(traced, cli):
         return ran.json["findings"]
 
     return findings
+
+
+@pytest.fixture
+def example_here(found, capsys):
+    """Runs an example in this process, which has its SDK loaded. Gives its stdout and findings."""
+
+    def run(name):
+        handspan.instrument()
+        with mock.patch.dict(os.environ):
+            runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        printed = capsys.readouterr()
+        assert "handspan: " not in printed.err
+        return printed.out, found()
+
+    return run

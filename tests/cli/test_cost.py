@@ -7,7 +7,6 @@ import handspan
 from handspan.model.records import ModelCall
 from tests.analyzers.chains import agent, text
 from tests.dashboards.report_stores import crossing, keep, keep_refund
-from tests.requirements import ROOT
 
 
 def keep_billed(name="scout", model="home-made", run="refund"):
@@ -46,8 +45,8 @@ def test_a_chat_log_has_no_zeros(cli):
     assert "$" not in out
 
 
-def test_the_client_example_is_billed_by_model(cli):
-    assert cli("run", ROOT / "examples" / "clients_faulty.py").code == 0
+def test_the_client_example_is_billed_by_model(cli, example_here):
+    example_here("clients_faulty.py")
     out = cli("cost", "--by", "model").out
     # Each scripted call reports 100 in and 10 out: at $0.25 and $2 a million, and at $1 and $5.
     assert row(out, "gpt-5-mini") == ["2", "200", "0", "20", "$0.000090"]

@@ -8,5 +8,5 @@ def test_the_faulty_audit_has_its_three_faults_at_their_lines(example):
     ]
 
 
-def test_the_mended_audit_has_none(example):
-    assert example("claude_agent_mended.py") == ("We refund 480.00 EUR on INV-2291.\n", [])
+def test_the_mended_audit_has_none(example_here):
+    assert example_here("claude_agent_mended.py") == ("We refund 480.00 EUR on INV-2291.\n", [])

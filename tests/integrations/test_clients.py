@@ -352,8 +352,8 @@ def test_the_faulty_example_loses_a_field_and_cuts_a_reply(example):
     ]
 
 
-def test_the_mended_example_has_no_finding(example, sql):
-    out, findings = example("clients_mended.py")
+def test_the_mended_example_has_no_finding(example_here, sql):
+    out, findings = example_here("clients_mended.py")
     assert "your claim is covered" in out
     assert findings == []
     query = "SELECT agent FROM model_calls JOIN boundaries USING (boundary_id) WHERE cost_usd > 0"

@@ -693,8 +693,8 @@ def test_the_faulty_example_resends_its_history(example):
     assert "You research hotels" in codes["hotels"]
 
 
-def test_the_mended_example_has_its_handoffs_and_no_finding(example, sql):
-    out, findings = example("handwritten_mended.py")
+def test_the_mended_example_has_its_handoffs_and_no_finding(example_here, sql):
+    out, findings = example_here("handwritten_mended.py")
     assert out.startswith("Fly through Helsinki")
     assert findings == []
     workers = sql("SELECT agent FROM boundaries WHERE kind = 'delegation' ORDER BY started_at")

@@ -1,4 +1,4 @@
-"""Whole programs, each in its own process."""
+"""Whole programs, from their first line to their last."""
 
 
 def test_the_faulty_example(example):
@@ -12,8 +12,8 @@ def test_the_faulty_example(example):
     ]
 
 
-def test_the_mended_example(example):
-    out, findings = example("langgraph_mended.py")
+def test_the_mended_example(example_here):
+    out, findings = example_here("langgraph_mended.py")
     assert "sales rose 11%" in out
     assert "https://news.example/sales" in out
     assert findings == []

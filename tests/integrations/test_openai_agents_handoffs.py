@@ -257,7 +257,7 @@ def test_the_faulty_example_is_told_its_two_faults(example):
     assert [f["code"].partition(" =")[0] for f in findings] == ["to_billing", "to_writer"]
 
 
-def test_the_mended_example_has_no_findings(example):
-    out, findings = example("openai_agents_mended.py")
+def test_the_mended_example_has_no_findings(example_here):
+    out, findings = example_here("openai_agents_mended.py")
     assert out.endswith("I have refunded order A-10432.\n")
     assert findings == []
