@@ -14,9 +14,15 @@ from handspan.importers.logfile import LogFile, shown
 from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.records import Record
+from handspan.model.settings import Settings
+from handspan.model.spans import Span
 
-Imported = Record | Conversation
+Imported = Record | Span | Conversation
 """A log with no id of its own comes as a whole, so that its run can be told from look-alikes."""
+
+
+class NoLogError(HandspanError):
+    """The file is sound and is no log: an error if it was named, and skipped if it was found."""
 
 
 class Importer(Protocol):
@@ -38,6 +44,7 @@ class Importer(Protocol):
 
 @dataclass(slots=True)
 class Context:
+    settings: Settings
     gauge: Gauge
     report: Callable[[HandspanError], None]
     """Tells the user of a fault. The import goes on, and ends with exit code 2."""

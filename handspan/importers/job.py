@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from handspan.importers.formats import all_importers
-from handspan.importers.importer import Context, Imported, unreadable
+from handspan.importers.importer import Context, Imported, NoLogError, unreadable
 from handspan.importers.logfile import LogFile, NotJsonError, shown
-from handspan.importers.walk import files_under, may_be_log
+from handspan.importers.traces import Traces
+from handspan.importers.walk import files_under, is_named_as_json, may_be_log
 from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.settings import Settings
+from handspan.model.spans import Span
 
 # Claude Code saves any tool's output there, as text, and calls some of it `.json`.
 _SAVED_OUTPUT = "tool-results"
@@ -24,7 +26,8 @@ _SAVED_OUTPUT = "tool-results"
 class Tally:
     logs: int = 0
     idle_logs: int = 0
-    """Of those, the ones that hold no boundary."""
+    """Of those, the ones that hold no boundary. Only the store can tell that of a span file."""
+    traces: Traces = field(default_factory=Traces)
     companions: int = 0
     """Files that belong to a log and are none themselves, such as a subagent's transcript."""
     skipped: int = 0
@@ -45,9 +48,10 @@ class ImportJob:
         self._tell = report
         self._advance = advance
         self._importers = all_importers()
-        self._context = Context(Gauge.of(settings), self._report, self._on_read)
+        self._context = Context(settings, Gauge.of(settings), self._report, self._on_read)
         self._reported: set[str] = set()
         self._named: set[Path] = set()
+        self._doubtful: set[Path] = set()
         self._positions: dict[Path, tuple[int, int]] = {}
         self._done = self._total = 0
         self._understood: set[Path] = set()
@@ -66,13 +70,21 @@ class ImportJob:
                 else:
                     yield from self._read(file)
             except HandspanError as error:
-                self._understood.add(file)
-                is_text = isinstance(error, NotJsonError)
-                self._report(HandspanError(str(error), self._formats()) if is_text else error)
+                self._fail(file, error)
             self._on_read(file, self._positions[file][0])
         for path, inside in found.items():
             if inside is not None and self._understood.isdisjoint(inside):
                 self._report(HandspanError(f"{shown(path)} holds no log.", self._formats()))
+
+    def _fail(self, file: Path, error: HandspanError) -> None:
+        is_other = isinstance(error, NoLogError) or file in self._doubtful
+        if is_other and file not in self._named:
+            self._understood.discard(file)
+            self.tally.skipped += 1
+        else:
+            self._understood.add(file)
+            is_text = isinstance(error, NotJsonError)
+            self._report(HandspanError(str(error), self._formats()) if is_text else error)
 
     def _find(self, path: Path) -> list[Path] | None:
         """The real paths of the files to open. None when the reason for having none was told."""
@@ -84,7 +96,9 @@ class ImportJob:
         every = list(files_under(path, self._store, failures.append))
         for failure in failures:
             self._report(unreadable(Path(failure.filename or path), failure))
-        files = [_real(f) for f in every if may_be_log(f) and f.parent.name != _SAVED_OUTPUT]
+        likely = [file for file in every if may_be_log(file) and file.parent.name != _SAVED_OUTPUT]
+        files = [_real(file) for file in likely]
+        self._doubtful.update(_real(file) for file in likely if not is_named_as_json(file))
         self.tally.skipped += len(every) - len(files)
         return None if failures and not files else files
 
@@ -105,18 +119,24 @@ class ImportJob:
                 self._pass_over(log)
                 return
             self._understood.add(path)
+            self._doubtful.discard(path)
             idle = True
             for imported in importer.read(log, self._context):
+                # Counted at once: a file that is given up halfway has still been imported from.
+                self.tally.logs += idle
                 idle = False
+                if isinstance(imported, Span):
+                    self.tally.traces.note(path, imported)
                 yield imported
-            self.tally.logs += 1
+            self.tally.logs += idle
             self.tally.idle_logs += idle
             if damage := log.damage(imported=True):
                 raise damage
 
     def _pass_over(self, log: LogFile) -> None:
         if log.path not in self._named:
-            self._check(log)
+            if log.path not in self._doubtful:
+                self._check(log)
             self.tally.skipped += 1
         elif log.head:
             raise HandspanError(f"{log.shown} is in an unknown format.", self._formats())
@@ -130,7 +150,7 @@ class ImportJob:
             raise damage
 
     def _formats(self) -> str:
-        return f"handspan reads {', and '.join(each.reads for each in self._importers)}."
+        return f"handspan reads {'; '.join(each.reads for each in self._importers)}."
 
     def _report(self, error: HandspanError) -> None:
         if str(error) not in self._reported:

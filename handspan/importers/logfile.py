@@ -1,9 +1,8 @@
-"""A file of JSON, one document or one a line, in whatever way it was saved."""
+"""A file of JSON or of OTLP protobuf, in whatever way it was saved."""
 
 from __future__ import annotations
 
 import io
-import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -13,22 +12,18 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from handspan.importers.document import Document, after_space, decode_at
+from handspan.importers.damage import Damage
+from handspan.importers.document import Document, decode_at
+from handspan.importers.layouts import frames, plain, printed
+from handspan.importers.unpacking import GZIP, Unpacked, packed_otherwise
 from handspan.model import limits
 from handspan.model.charset import sniff_charset
 from handspan.model.errors import HandspanError
 
-_CHUNK_CHARS = limits.MIB
 _HEAD_DOCUMENTS = 50
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
-_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")
-_TORN = "the file ends in the middle of a record"
-_NOT_UTF8 = "it is not UTF-8 or UTF-16 text"
-_REPAIR = "Repair it and import it again; nothing will be doubled."
-_REMEDIES = {
-    _TORN: "Import it again when it is complete; nothing will be doubled.",
-    _NOT_UTF8: "Save it as UTF-8 and import it again; nothing will be doubled.",
-}
+# How far into a program's output its first span is looked for.
+_OUTPUT_CHARS = 16 * limits.MIB
 
 
 class NotJsonError(HandspanError):
@@ -43,142 +38,87 @@ class LogFile:
         self.shown = shown(path)
         status = os.fstat(file.fileno())
         self.size = status.st_size
+        """On disk, so before any unpacking."""
         self.modified_ns = max(status.st_mtime_ns, 0)
         self._file = file
         self._on_read = on_read
-        self._magic = file.read(8)
-        file.seek(0)
-        self._charset = sniff_charset(self._magic)
-        errors = "surrogateescape" if self._charset.startswith("utf-8") else "replace"
-        self._text = io.TextIOWrapper(file, self._charset, errors)
-        self._good = self._bad = 0
-        self._first_fault: tuple[int, str, str] | None = None
+        self._unpacked = Unpacked(file) if file.read(2) == GZIP else None
+        self._bytes = file if self._unpacked is None else io.BufferedReader(self._unpacked)
+        self._damage = Damage(self.shown)
         self._rest = self._parse()
 
     @cached_property
     def head(self) -> list[Document]:
         """The first few documents, by which a format is recognised."""
         head: list[Document] = []
-        chars = 0
+        size = 0
         for document in self._rest:
             head.append(document)
-            chars += len(document.text)
-            if len(head) >= _HEAD_DOCUMENTS or chars >= _CHUNK_CHARS:
+            size += len(document.text or document.value)
+            if len(head) >= _HEAD_DOCUMENTS or size >= plain.CHUNK_CHARS:
                 break
         return head
 
     def documents(self) -> Iterator[Document]:
         return chain(self.head, self._rest)
 
+    def place(self, document: Document) -> str:
+        return f"{self._damage.unit} {document.line}"
+
     def damage(self, *, imported: bool) -> HandspanError | None:
         """One message for all that could not be read so far."""
-        if self._first_fault is None:
-            return None
-        line, cause, remedy = self._first_fault
-        others = self._bad - 1
-        more = f" {others:,} more {'is' if others == 1 else 'are'} unreadable." if others else ""
-        good = "1 line was" if self._good == 1 else f"{self._good:,} lines were"
-        kept = f"{good} imported." if imported and self._good else "Nothing was imported from it."
-        return HandspanError(f"{self.shown}, line {line}: {cause}.{more}", f"{kept} {remedy}")
+        packing = self._unpacked.fault if self._unpacked else ""
+        return self._damage.error(imported=imported, packing=packing)
 
     def too_large(self, what: str) -> HandspanError:
-        return HandspanError(
-            f"{self.shown}: {what} is over the limit of {_limit()}.", "Split it into smaller ones."
-        )
+        return self._damage.too_large(what)
 
     def _parse(self) -> Iterator[Document]:
-        if self._is_line_based():
-            for number, line in self._lines():
-                yield from self._documents_in(line, number, is_last=not line.endswith("\n"))
-        elif self.size > limits.IMPORTED_RECORD_BYTES:
-            raise self.too_large("this JSON document")
+        self._bytes.seek(0)
+        opening = self._bytes.read(plain.CHUNK_CHARS)
+        self._bytes.seek(0)
+        if archive := packed_otherwise(self.shown, opening):
+            raise archive
+        if frames.is_protobuf(opening):
+            documents = frames.messages(self._bytes, opening, self._damage)
         else:
-            yield from self._documents_in(self._text.read(), 1, is_last=True)
+            documents = self._of_text(sniff_charset(opening))
+        for document in documents:
+            self._on_read(self._file.tell())
+            yield document
 
-    def _is_line_based(self) -> bool:
-        opening = self._text.read(_CHUNK_CHARS)
-        self._text.seek(0)
+    def _of_text(self, charset: str) -> Iterator[Document]:
+        errors = "surrogateescape" if charset.startswith("utf-8") else "replace"
+        # Kept, since a wrapper closes its file when it is let go.
+        self._text = text = io.TextIOWrapper(self._bytes, charset, errors)
+        opening = text.read(plain.CHUNK_CHARS)
         first, _, rest = opening.lstrip("\ufeff \t\n").partition("\n")
+        is_binary = _BINARY.search(first[:100])
+        is_text = first and not first.startswith(("{", "["))
+        further = text.read(_OUTPUT_CHARS) if is_text and not is_binary else ""
+        text.seek(0)
+        if printed.is_printed(opening + further):
+            return printed.among_output(text, self._damage)
         second = rest.lstrip("\n").partition("\n")[0]
         goes_on = first.rstrip().endswith(("[", "{", ",", ":"))
-        if not first or (second.startswith("{") and not goes_on and _is_json(second)):
-            return True
-        if not first.startswith(("{", "[")) or _BINARY.search(first[:100]):
-            raise self._not_json(opening[:4096])
-        return not rest or (not goes_on and _is_json(first))
+        if first and not (second.startswith("{") and not goes_on and _is_json(second)):
+            if is_text or is_binary:
+                raise self._not_json(opening[:4096])
+            if rest and (goes_on or not _is_json(first)):
+                if self.size > limits.IMPORTED_RECORD_BYTES:
+                    raise self.too_large("this JSON document")
+                return plain.whole(text, self._damage)
+        return plain.by_line(text, self._damage, packed=self._unpacked is not None)
 
     def _not_json(self, opening: str) -> HandspanError:
-        if self._magic.startswith(_ARCHIVES):
-            return HandspanError(f"{self.shown} is compressed.", "Unpack it and import that.")
+        if self._unpacked and self._unpacked.fault and (cut := self.damage(imported=False)):
+            return cut
         if _BINARY.search(opening):
             return HandspanError(
-                f"{self.shown} is a binary file, not a log.", "Logs are JSON or JSON Lines text."
+                f"{self.shown} is a binary file, not a log.",
+                "Logs are JSON text, or OTLP protobuf with a span in it.",
             )
         return NotJsonError(f"{self.shown} is in an unknown format: it is not JSON.")
-
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        number = 0
-        while chunk := self._text.readline(_CHUNK_CHARS):
-            number += 1
-            line = chunk if chunk.endswith("\n") else self._long_line(chunk)
-            self._on_read(self._file.tell())
-            if line is None:
-                cause = f"this record is over the limit of {_limit()}"
-                self._fault(number, cause, "Shorten or remove that line.")
-            else:
-                yield number, line
-
-    def _long_line(self, chunk: str) -> str | None:
-        """The line that starts with `chunk`, or None, and no more memory, past the limit."""
-        chunks: list[str] = []
-        size = 0
-        while chunk:
-            size += len(chunk) if chunk.isascii() else len(chunk.encode(errors="replace"))
-            if size > limits.IMPORTED_RECORD_BYTES:
-                chunks.clear()
-            else:
-                chunks.append(chunk)
-            chunk = "" if chunk.endswith("\n") else self._text.readline(_CHUNK_CHARS)
-        return "".join(chunks) or None
-
-    def _documents_in(self, text: str, line: int, *, is_last: bool) -> Iterator[Document]:
-        """Mostly one. `jq` prints several, and a restarted writer may join two on a line."""
-        previous = at = 0
-        while (start := after_space(text, at)) < len(text):
-            line += text.count("\n", previous, start)
-            if (document := self._decode(text, start, line, is_last=is_last)) is None:
-                return
-            yield document
-            previous, at = start, start + len(document.text)
-
-    def _decode(self, text: str, start: int, line: int, *, is_last: bool) -> Document | None:
-        try:
-            value, end = decode_at(text, start)
-            source = text[start:end]
-            if not source.isascii():
-                source.encode()
-        except json.JSONDecodeError as error:
-            stop = min(error.pos, len(text.rstrip()))
-            line += text.count("\n", start, stop)
-            if is_last and _ends_early(error):
-                self._fault(line, _TORN)
-            else:
-                reason = error.msg.removesuffix(" at").removesuffix(" starting")
-                self._fault(line, f"not valid JSON ({reason[0].lower()}{reason[1:]})")
-        except UnicodeEncodeError as error:
-            self._fault(line + source.count("\n", 0, error.start), _NOT_UTF8)
-        except RecursionError:
-            self._fault(line, "the JSON is nested too deeply")
-        except ValueError:
-            self._fault(line, "a number is too long")
-        else:
-            self._good += 1
-            return Document(value, line, source)
-        return None
-
-    def _fault(self, line: int, cause: str, remedy: str = _REPAIR) -> None:
-        self._bad += 1
-        self._first_fault = self._first_fault or (line, cause, _REMEDIES.get(cause, remedy))
 
 
 def shown(path: Path) -> str:
@@ -195,17 +135,3 @@ def _is_json(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _ends_early(error: json.JSONDecodeError) -> bool:
-    """Whether the text stops in a string, or in or before the next word or number."""
-    if error.msg.startswith("Unterminated string"):
-        return True
-    rest = error.doc[error.pos :].strip()
-    if error.msg.startswith("Invalid control character"):
-        return not rest.strip("\0")
-    return re.fullmatch(r"[\w.+\\-]{0,12}", rest) is not None
-
-
-def _limit() -> str:
-    return f"{limits.IMPORTED_RECORD_BYTES // limits.MIB} MiB"

@@ -2,7 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
-from handspan.cli import import_, output
+from handspan.cli import output
+from handspan.cli.importing import batches
 from tests.importers.transcripts import Transcript, one_delegation
 
 
@@ -42,13 +43,13 @@ def test_a_log_that_has_grown_finishes_its_boundary(cli, sql):
 
 
 def test_each_bad_file_gets_a_message_and_the_good_one_is_still_imported(cli, sql):
-    Path("spans.json").write_text('{"resourceSpans": []}')
+    Path("other.json").write_text('{"orders": []}')
     Path("empty.json").touch()
-    ran = cli("import", "gone\x1b[2J.json", "spans.json", "empty.json", one_delegation().save())
+    ran = cli("import", "gone\x1b[2J.json", "other.json", "empty.json", one_delegation().save())
     assert ran.code == 2
     assert [line for line in ran.err.splitlines() if not line.startswith("  ")] == [
         "handspan: gone\\x1b[2J.json does not exist.",
-        "handspan: spans.json is in an unknown format.",
+        "handspan: other.json is in an unknown format.",
         "handspan: empty.json is empty.",
     ]
     assert sql("SELECT agent FROM boundaries") == [{"agent": "researcher"}]
@@ -96,7 +97,7 @@ def test_structure_capture_keeps_no_text(cli, sql, monkeypatch):
 
 def test_a_long_import_shows_progress_and_writes_in_batches(cli, sql, monkeypatch):
     monkeypatch.setattr(output, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(import_, "BATCH_BYTES", 4000)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 4000)
     for name in "abc":
         one_delegation(f"logs/{name}.jsonl", name).save()
     ran = cli("import", "logs", "--format", "json")

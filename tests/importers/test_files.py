@@ -68,7 +68,8 @@ def test_damaged_lines_anywhere_give_one_message_and_cost_only_themselves(read):
     ("content", "cause"),
     [
         (bytes(range(256)), "a.json is a binary file"),
-        (gzip.compress(b"[]"), "a.json is compressed"),
+        (b"\x28\xb5\x2f\xfd\x04X", "a.json is compressed with zstd"),
+        (gzip.compress(b"[]")[:12], "a.json: the gzip data is cut short"),
         (b"name,content\na,b\n", "a.json is in an unknown format: it is not JSON"),
         (SAMPLES["chat.json"].encode()[:-20], "a.json, line 9: the file ends in the middle"),
         (SAMPLES["chat.json"].encode("cp1252"), "a.json, line 5: it is not UTF-8 or UTF-16"),

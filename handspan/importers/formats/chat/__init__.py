@@ -48,8 +48,18 @@ def _chats(log: LogFile) -> Iterator[tuple[list[Any], list[int]]]:
     elif log.size > limits.IMPORTED_RECORD_BYTES:
         raise log.too_large("this chat")
     else:
-        numbered = [(document.value, document.line) for document in log.documents()]
-        yield [value for value, _ in numbered], [line for _, line in numbered]
+        yield _gathered(log)
+
+
+def _gathered(log: LogFile) -> tuple[list[Any], list[int]]:
+    """A gzip file's size says little of how much it holds."""
+    values, lines, chars = [], [], 0
+    for document in log.documents():
+        values.append(document.value)
+        lines.append(document.line)
+        if (chars := chars + len(document.text)) > limits.IMPORTED_RECORD_BYTES:
+            raise log.too_large("this chat")
+    return values, lines
 
 
 IMPORTER = ChatImporter

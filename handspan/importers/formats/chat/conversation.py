@@ -9,6 +9,7 @@ from handspan.importers.branches import REPLY_ID, Conversation
 from handspan.importers.formats.chat.crossings import Crossing, crossings_of
 from handspan.importers.formats.chat.messages import Message
 from handspan.importers.logfile import LogFile
+from handspan.importers.unpacking import unpacked_name
 from handspan.model import fields
 from handspan.model.facts import IN_CHAT, TOOL_OUTPUT
 from handspan.model.measure import Gauge
@@ -30,7 +31,9 @@ def conversation_of(messages: list[Message], log: LogFile, gauge: Gauge) -> Conv
     framework, crossings = crossings_of([message for message in messages if message.is_turn])
     if not crossings:
         return None
-    run = Run(run_id_from("chat", _span_id(crossings[0])), fields.name(log.path.stem))
+    run = Run(
+        run_id_from("chat", _span_id(crossings[0])), fields.name(unpacked_name(log.path).stem)
+    )
     timed = all(message.at_ns for message in messages)
     payloads: dict[int, Payload] = {}
 

@@ -14,6 +14,7 @@ from handspan.importers.formats.claude_code.session import Session
 from handspan.importers.formats.claude_code.subagents import SubagentFinder, is_subagent_file
 from handspan.importers.importer import Context, Imported
 from handspan.importers.logfile import LogFile
+from handspan.importers.unpacking import unpacked_name
 from handspan.model import fields
 
 _SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl", re.IGNORECASE)
@@ -32,7 +33,8 @@ class ClaudeCodeImporter:
             # Claude Code leaves an empty file for each session in which nothing was said.
             with suppress(OSError):
                 return path.is_file() and path.stat().st_size == 0
-        is_meta = path.name.startswith("agent-") and path.name.lower().endswith(".meta.json")
+        name = unpacked_name(path).name
+        is_meta = name.startswith("agent-") and name.lower().endswith(".meta.json")
         return is_meta or is_subagent_file(path)
 
     def detect(self, log: LogFile) -> bool:

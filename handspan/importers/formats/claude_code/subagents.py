@@ -11,6 +11,7 @@ from typing import Any
 
 from handspan.importers.formats.claude_code.lines import lines_of
 from handspan.importers.importer import open_log
+from handspan.importers.unpacking import unpacked_name
 from handspan.model import fields
 from handspan.model.claude_code.endings import Ending
 from handspan.model.claude_code.line import Line
@@ -57,7 +58,10 @@ class SubagentFinder:
                     subagent = _described(path)
                     self._beside[subagent.session_id].append(subagent)
         # The id comes from the log, so it may only name a folder beside it.
-        names = {session.stem, session_id if session_id.replace("-", "").isalnum() else ""} - {""}
+        names = {
+            unpacked_name(session).stem,
+            session_id if session_id.replace("-", "").isalnum() else "",
+        } - {""}
         paths = [
             Path(os.path.realpath(Path(parent, file)))
             for name in sorted(names)
@@ -89,14 +93,16 @@ def briefing_id(text: str) -> str:
 
 
 def _is_named_so(path: Path) -> bool:
-    return path.name.startswith(_PREFIX) and path.suffix.lower() == ".jsonl"
+    return path.name.startswith(_PREFIX) and unpacked_name(path).suffix.lower() == ".jsonl"
 
 
 def _described(path: Path) -> Subagent:
-    line, meta = _opening(path), _meta(path.with_suffix(".meta.json"))
+    plain = unpacked_name(path)
+    line = _opening(path)
+    meta = _meta(plain.with_suffix(".meta.json")) or _meta(plain.with_suffix(".meta.json.gz"))
     return Subagent(
         path=path,
-        agent_id=path.stem.removeprefix(_PREFIX),
+        agent_id=plain.stem.removeprefix(_PREFIX),
         agent_type=fields.name(meta.get("agentType")),
         tool_use_id=fields.string(meta.get("toolUseId")),
         session_id=line.string("sessionId") if line and line.is_sidechain else "",

@@ -1,0 +1,108 @@
+"""Writing what an import reads, a batch at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from handspan.cli.importing.queries import labels_of
+from handspan.importers.branches import Branches, Conversation
+from handspan.importers.importer import Imported
+from handspan.model.records import Boundary, Record
+from handspan.model.settings import Settings
+from handspan.model.spans import RUN_ID, RUN_LABEL, Span
+from handspan.store import BATCH_BYTES, Loaded, Store, open_store
+
+_BYTES_BESIDES_TEXT = 1000
+
+
+@dataclass(slots=True)
+class Batches:
+    """Gathers records and spans, and holds the store only while it writes them.
+
+    `runs`, `boundaries` and `model_calls` count the records; spans are counted by `Outcome`.
+    """
+
+    settings: Settings
+    loaded: Loaded = field(default_factory=Loaded)
+    runs: set[str] = field(default_factory=set)
+    boundaries: int = 0
+    model_calls: int = 0
+    _pending: list[Record | Conversation] = field(default_factory=list)
+    _spans: list[Span] = field(default_factory=list)
+    _bytes: int = 0
+
+    def add(self, imported: Imported) -> None:
+        if isinstance(imported, Span):
+            self._spans.append(imported)
+            self._bytes += _BYTES_BESIDES_TEXT + sum(map(len, imported.content.values()))
+        else:
+            self._pending.append(imported)
+            records = imported.boundaries if isinstance(imported, Conversation) else [imported]
+            self._bytes += sum(map(_weight, records))
+        if self._bytes >= BATCH_BYTES:
+            self.write()
+
+    def write(self) -> None:
+        with open_store(self.settings, create=True) as store:
+            records = self._labelled(self._placed(store), store)
+            self.loaded += store.add([*records, *self._labelled_spans(store)])
+        boundaries = sum(isinstance(record, Boundary) for record in records)
+        self.boundaries += boundaries
+        self.model_calls += len(records) - boundaries
+        self.runs.update(record.run.run_id for record in records)
+        self._pending, self._spans, self._bytes = [], [], 0
+
+    def _placed(self, store: Store) -> list[Record]:
+        branches = Branches(lambda ids: {run.run_id: run.boundaries for run in store.records(ids)})
+        branches.look_up([each.run_id for each in self._pending if isinstance(each, Conversation)])
+        return [
+            record
+            for each in self._pending
+            for record in (branches.place(each) if isinstance(each, Conversation) else [each])
+        ]
+
+    def _labelled(self, records: list[Record], store: Store) -> list[Record]:
+        """Without a new label, a run that is imported again keeps the one that it has."""
+        kept = {} if self.settings.label else labels_of(store, (r.run.run_id for r in records))
+        return [
+            replace(record, run=replace(record.run, label=label))
+            if (label := self.settings.label or kept.get(record.run.run_id))
+            else record
+            for record in records
+        ]
+
+    def _labelled_spans(self, store: Store) -> list[Span]:
+        kept = {} if self.settings.label or not self._spans else self._kept_labels(store)
+        return [
+            replace(span, attributes={**span.attributes, RUN_LABEL: label})
+            if (label := self.settings.label or kept.get(_group(span)))
+            else span
+            for span in self._spans
+        ]
+
+    def _kept_labels(self, store: Store) -> dict[str, str]:
+        """By `_group`, the stored label, unless the spans bring that label themselves."""
+        brought: dict[str, set[str | None]] = defaultdict(set)
+        for span in self._spans:
+            brought[_group(span)].add(span.attributes.get(RUN_LABEL))
+        known = store.runs_of_traces(list({span.trace_id for span in self._spans}))
+        run_ids = {trace_id: min(runs)[0] for trace_id, runs in known.items()}
+        named = {span.attributes.get(RUN_ID) for span in self._spans if span.trace_id in known}
+        run_ids |= {run_id: run_id for run_id in named if run_id}
+        labels = labels_of(store, run_ids.values())
+        return {
+            group: labels[run_id]
+            for group, run_id in run_ids.items()
+            if run_id in labels and labels[run_id] not in brought[group]
+        }
+
+
+def _group(span: Span) -> str:
+    """Its run where the span names one. Otherwise only the store knows the run of its trace."""
+    return str(span.attributes.get(RUN_ID) or span.trace_id)
+
+
+def _weight(record: Record) -> int:
+    payloads = (record.briefing, record.result) if isinstance(record, Boundary) else ()
+    return _BYTES_BESIDES_TEXT + sum(len(p.text or p.outline or "") for p in payloads if p)

@@ -1,0 +1,63 @@
+"""What could not be read of one file, kept for one message."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from handspan.model import limits
+from handspan.model.errors import HandspanError
+
+TORN = "the file ends in the middle of a record"
+NOT_UTF8 = "it is not UTF-8 or UTF-16 text"
+REPAIR = "Repair it and import it again; nothing will be doubled."
+_COMPLETE = "Import it again when it is complete; nothing will be doubled."
+_REMEDIES = {
+    TORN: _COMPLETE,
+    NOT_UTF8: "Save it as UTF-8 and import it again; nothing will be doubled.",
+}
+
+
+@dataclass(slots=True)
+class Damage:
+    shown: str
+    unit: str = "line"
+    """What a place in the file is counted in."""
+    record: str = "line"
+    """What `good` counts."""
+    good: int = 0
+    _bad: int = 0
+    _first: tuple[int, str, str] | None = None
+
+    def note(self, place: int, cause: str, remedy: str = REPAIR) -> None:
+        self._bad += 1
+        self._first = self._first or (place, cause, _REMEDIES.get(cause, remedy))
+
+    def note_too_large(self, place: int) -> None:
+        cause = f"this record is over the limit of {_limit()}"
+        self.note(place, cause, f"Shorten or remove that {self.record}.")
+
+    def too_large(self, what: str) -> HandspanError:
+        return HandspanError(
+            f"{self.shown}: {what} is over the limit of {_limit()}.", "Split it into smaller ones."
+        )
+
+    def error(self, *, imported: bool, packing: str = "") -> HandspanError | None:
+        """A fault of the `packing` speaks first, since it causes the others."""
+        good = f"1 {self.record} was" if self.good == 1 else f"{self.good:,} {self.record}s were"
+        kept = f"{good} imported." if imported and self.good else "Nothing was imported from it."
+        if packing:
+            others = self._bad - (self._first is not None and self._first[1] == TORN)
+            more = f" Unreadable {self.record}s: {others:,}." if others else ""
+            return HandspanError(f"{self.shown}: {packing}.{more}", f"{kept} {_COMPLETE}")
+        if self._first is None:
+            return None
+        place, cause, remedy = self._first
+        others = self._bad - 1
+        more = f" {others:,} more {'is' if others == 1 else 'are'} unreadable." if others else ""
+        return HandspanError(
+            f"{self.shown}, {self.unit} {place}: {cause}.{more}", f"{kept} {remedy}"
+        )
+
+
+def _limit() -> str:
+    return f"{limits.IMPORTED_RECORD_BYTES // limits.MIB} MiB"

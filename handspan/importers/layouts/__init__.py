@@ -1,0 +1,1 @@
+"""The ways in which a file holds its documents, whatever those mean."""

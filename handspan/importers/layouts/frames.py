@@ -1,0 +1,64 @@
+"""OTLP protobuf: requests end to end, or each after its length as the collector writes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import BinaryIO
+
+from handspan.importers.damage import TORN, Damage
+from handspan.importers.document import Document
+from handspan.model import limits
+
+_RESOURCE_SPANS = b"\x0a"
+# A span's trace id and span id, with their tags and lengths. Writers differ in their order.
+_IDS = re.compile(rb"\x0a\x10.{16}\x12\x08|\x12\x08.{8}\x0a\x10", re.DOTALL)
+
+
+def is_protobuf(opening: bytes) -> bool:
+    return _RESOURCE_SPANS in (opening[:1], opening[4:5]) and _IDS.search(opening) is not None
+
+
+def messages(file: BinaryIO, opening: bytes, damage: Damage) -> Iterator[Document]:
+    """Each document's value is the bytes of a request, and its line is its number."""
+    damage.unit = damage.record = "message"
+    header_of = _field_header if opening.startswith(_RESOURCE_SPANS) else _frame_header
+    for number in count(1):
+        if not (first := file.read(1)):
+            return
+        try:
+            kept, size = header_of(first, file)
+        except ValueError as error:
+            damage.note(number, str(error))
+            return
+        if size > limits.IMPORTED_RECORD_BYTES:
+            damage.note_too_large(number)
+            return
+        if len(body := file.read(size)) < size:
+            damage.note(number, TORN)
+            return
+        damage.good += 1
+        yield Document(kept + body, number, "")
+
+
+def _frame_header(first: bytes, file: BinaryIO) -> tuple[bytes, int]:
+    if len(header := first + file.read(3)) < 4:
+        raise ValueError(TORN)
+    # The collector writes no empty frame: zeros are what a crash leaves.
+    if not (size := int.from_bytes(header, "big")):
+        raise ValueError("not OTLP protobuf")
+    return b"", size
+
+
+def _field_header(header: bytes, file: BinaryIO) -> tuple[bytes, int]:
+    """A request is one repeated field, so each of its items is a request too, and it streams."""
+    size = 0
+    for shift in range(0, 70, 7) if header == _RESOURCE_SPANS else ():
+        if not (byte := file.read(1)):
+            raise ValueError(TORN)
+        header += byte
+        size |= (byte[0] & 0x7F) << shift
+        if byte[0] < 0x80:
+            return header, size
+    raise ValueError("not OTLP protobuf")

@@ -1,0 +1,67 @@
+"""Spans that the Python SDK printed to a console, among whatever else the program printed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TextIO
+
+from handspan.importers.damage import TORN, Damage
+from handspan.importers.document import Document
+from handspan.importers.layouts.plain import CHUNK_CHARS, decoded
+from handspan.model import limits
+
+_SPAN = re.compile(r'\{\s*"name":\s*"(?:[^"\\\n]|\\.)*+",\s*"context":\s*\{\s*"trace_id"')
+_JSON = re.compile(r'[\ufeff\s]*(\[\s*)*\{\s*"')
+_REMAINS = re.compile(r'"trace_state":\s*"')
+_BEGUN = re.compile(r'^\{\s*("name":[^{}]*(\{[^{}]*)?|"\w{0,4}"?)?\Z', re.MULTILINE)
+# The end of a chunk is looked at again with the next, in case a span's opening lies across both.
+_OVERLAP = 16_384
+
+
+def is_printed(opening: str) -> bool:
+    """Whether spans stand on their own in the text, rather than inside a larger document."""
+    span = _SPAN.search(opening)
+    return span is not None and (
+        opening[: span.start()][-1:] in ("", "\n", "\ufeff") or not _JSON.match(opening)
+    )
+
+
+def among_output(text: TextIO, damage: Damage) -> Iterator[Document]:
+    damage.record = "span"
+    held, line = "", 1
+    while chunk := text.read(max(CHUNK_CHARS, len(held) // 2)):
+        held += chunk
+        at = 0
+        for span in _SPAN.finditer(held):
+            yield from _stretch(held[at : span.start()], line, damage, is_last=False)
+            line += held.count("\n", at, span.start())
+            at = span.start()
+        held = held[at:]
+        if len(held) > _OVERLAP and (_has_ended(held) or not _SPAN.match(held)):
+            cut = len(held) - _OVERLAP
+            yield from _stretch(held[:cut], line, damage, is_last=False)
+            held, line = held[cut:], line + held.count("\n", 0, cut)
+        elif len(held) > limits.IMPORTED_RECORD_BYTES:
+            raise damage.too_large(f"the span on line {line}")
+    yield from _stretch(held, line, damage, is_last=True)
+
+
+def _has_ended(held: str) -> bool:
+    """Whether the span that opens the text, indented or on one line, is well behind its end."""
+    closing = "\n}" if held.startswith("{\n") else "\n"
+    return held.find(closing, 0, len(held) - _OVERLAP) >= 0
+
+
+def _stretch(text: str, line: int, damage: Damage, *, is_last: bool) -> Iterator[Document]:
+    """The span that opens the text, if one does. What follows is the program's own."""
+    after = 0
+    if _SPAN.match(text):
+        if (document := decoded(text, 0, line, damage, is_last=is_last)) is None:
+            return
+        yield document
+        after = len(document.text)
+    if remains := _REMAINS.search(text, after):
+        damage.note(line + text.count("\n", 0, remains.start()), "a span's opening is missing")
+    elif is_last and (begun := _BEGUN.search(text, after)):
+        damage.note(line + text.count("\n", 0, begun.start()), TORN)

@@ -1,0 +1,118 @@
+"""Finding the spans in a document, whichever tool wrapped them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from handspan.importers.spans.flat import flat_span, is_flat_span
+from handspan.importers.spans.jaeger import is_jaeger_span, jaeger_span
+from handspan.importers.spans.otlp import spans_of_json, spans_of_protobuf
+from handspan.importers.spans.wire import Rejected, WireSpan
+from handspan.importers.spans.zipkin import is_zipkin_span, zipkin_span
+from handspan.model import fields
+
+Found = Iterator[WireSpan | Rejected]
+
+# Jaeger's two APIs and Phoenix use `data` and `result`; Tempo's second API uses `trace`.
+_ENVELOPES = ("spans", "data", "traces", "trace", "result")
+_REQUESTS = frozenset({"resourceSpans", "resource_spans"})
+_GROUPS = frozenset({"scopeSpans", "scope_spans", "instrumentationLibrarySpans"})
+_SIGNALS = frozenset(
+    spelling
+    for signal in ("Logs", "Metrics", "Profiles")
+    for spelling in (f"resource{signal}", f"resource_{signal.lower()}")
+)
+_LEVELS = 8
+_JUDGED_ITEMS = 50
+
+
+def holds_spans(value: Any, level: int = 0) -> bool:
+    """Whether it is in one of the span formats, judging by the start of each list."""
+    if level > _LEVELS:
+        return False
+    if isinstance(value, list):
+        return any(holds_spans(item, level + 1) for item in value[:_JUDGED_ITEMS])
+    if not isinstance(value, dict):
+        return isinstance(value, bytes)
+    if _request(value) is not None or _reader(value, {}) or _is_empty_export(value):
+        return True
+    return any(holds_spans(value.get(key), level + 1) for key in _ENVELOPES)
+
+
+def is_other_signal(value: Any) -> bool:
+    """Logs, metrics and profiles, which a collector may write to the same file."""
+    item = fields.mapping(value)
+    is_log_record = "body" in item and not item.keys().isdisjoint(
+        ("severityNumber", "timeUnixNano")
+    )
+    return is_log_record or not _SIGNALS.isdisjoint(item)
+
+
+def spans_in(value: Any, around: dict[str, Any], level: int = 0) -> Found:
+    """Of parsed JSON, or of a protobuf request's bytes. `around` is the object that holds it."""
+    item = fields.mapping(value)
+    if isinstance(value, bytes):
+        yield from _guarded(spans_of_protobuf(value))
+    elif isinstance(value, list) and level <= _LEVELS:
+        for each in value:
+            yield from spans_in(each, around, level + 1)
+    elif (request := _request(item)) is not None:
+        yield from _guarded(spans_of_json(request))
+    elif read := _reader(item, around):
+        try:
+            yield read()
+        except ValueError as error:
+            yield Rejected(str(error))
+    elif level <= _LEVELS and (inside := _inside(item)):
+        for each in inside:
+            yield from spans_in(each, item, level + 1)
+    elif value != {} and not is_other_signal(item) and not _is_empty_export(item):
+        yield Rejected("it lacks a span's id, name or start time")
+
+
+def _inside(item: dict[str, Any]) -> list[Any]:
+    held = [item[key] for key in _ENVELOPES if isinstance(item.get(key), list | dict)]
+    return held if len(held) == 1 else [*filter(holds_spans, held)] or held[:1]
+
+
+def _guarded(found: Found) -> Found:
+    try:
+        yield from found
+    except ValueError as error:
+        yield Rejected(f"{error}, so the rest of that request was not read")
+
+
+def _request(item: dict[str, Any]) -> dict[str, Any] | None:
+    """The OTLP request that it is, or that it would be a part of."""
+    if not _REQUESTS.isdisjoint(item):
+        return item
+    if any("resource" in batch or _GROUPS & batch.keys() for batch in _listed(item, "batches")):
+        return item
+    if not _GROUPS.isdisjoint(item):
+        return {"resourceSpans": [item]}
+    if any(isinstance(pair.get("value"), dict) for pair in _listed(item, "attributes")) and (
+        "startTimeUnixNano" in item or "start_time_unix_nano" in item
+    ):
+        scoped = {"scope": item.get("scope"), "spans": [item]}
+        return {"resourceSpans": [{"resource": item.get("resource"), "scopeSpans": [scoped]}]}
+    return None
+
+
+def _reader(item: dict[str, Any], around: dict[str, Any]) -> Callable[[], WireSpan] | None:
+    if is_jaeger_span(item):
+        return partial(jaeger_span, item, around)
+    if is_zipkin_span(item):
+        return partial(zipkin_span, item)
+    return partial(flat_span, item, around) if is_flat_span(item) else None
+
+
+def _is_empty_export(item: dict[str, Any]) -> bool:
+    """What Jaeger and Tempo answer when they find nothing."""
+    is_jaeger = item.get("data") == [] and item.keys() >= {"total", "errors"}
+    return is_jaeger or item == {"batches": []}
+
+
+def _listed(item: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    return fields.mappings(item.get(key))

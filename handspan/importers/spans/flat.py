@@ -1,0 +1,155 @@
+"""A span as one plain object: the Python SDK's console output, Phoenix's rows and their like.
+
+No standard says what the keys are called, so they are matched without case, dots or underscores.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from handspan.importers.spans.nested import attributes_of
+from handspan.importers.spans.values import (
+    MICROSECOND,
+    MILLISECOND,
+    SECOND,
+    TRACE_DIGITS,
+    end_after,
+    id_of,
+    optional_id,
+    time_ns,
+    unit_of,
+)
+from handspan.importers.spans.wire import WireEvent, WireSpan
+from handspan.model import fields
+
+Row = dict[str, Any]
+
+_UNITS = {"": None, "unixnano": 1, "nano": 1, "nanos": 1, "ns": 1, "us": MICROSECOND}
+_UNITS |= {"ms": MILLISECOND, "s": SECOND, "seconds": SECOND}
+
+
+def _with_units(*stems: str) -> dict[str, int | None]:
+    return {stem + suffix: unit for stem in stems for suffix, unit in _UNITS.items()}
+
+
+_STARTS = _with_units("starttime", "start", "startedat", "starttimestamp")
+_ENDS = _with_units("endtime", "end", "endedat", "endtimestamp", "finishtime")
+_MOMENTS = _with_units("timestamp", "time")
+_DURATIONS = _with_units("duration", "latency")
+_SPAN_IDS = ("spanid", "contextspanid", "spancontextspanid")
+_TRACE_IDS = ("traceid", "contexttraceid", "spancontexttraceid")
+_PARENT_IDS = ("parentspanid", "parentid", "parentspancontextspanid", "parent")
+_NAMES = ("name", "spanname", "operationname")
+_SCOPES = ("scope", "instrumentationscope", "instrumentationlibrary")
+_OPENED = frozenset({"context", "spancontext", "parent", "parentspancontext", "status", *_SCOPES})
+_OTEL_KINDS = ("INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER", "UNSPECIFIED", "UNKNOWN")
+
+
+def is_flat_span(item: Mapping[str, Any]) -> bool:
+    """A program's log lines have a span's ids, a name and a time too, but no start or duration."""
+    row = _row(item)
+    has_id = _has(row, _SPAN_IDS) or ("id" in row and _has(row, _TRACE_IDS) and "attributes" in row)
+    is_timed = _has(row, _STARTS) or (_has(row, _MOMENTS) and _has(row, _DURATIONS))
+    return has_id and is_timed and _has(row, _NAMES)
+
+
+def flat_span(item: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
+    """`trace` is the object around the span, which may hold the trace's id."""
+    row = _row(item)
+    trace_id = _first(row, *_TRACE_IDS) or _first(_row(trace), *_TRACE_IDS)
+    ids = (
+        id_of(trace_id, "trace id", TRACE_DIGITS, any_text=True),
+        id_of(_first(row, *_SPAN_IDS, "id"), "span id", any_text=True),
+        optional_id(_first(row, *_PARENT_IDS), "parent id", any_text=True),
+    )
+    start, unit = _timed(row, _STARTS if _has(row, _STARTS) else _MOMENTS)
+    start_ns = time_ns(start, "start time", unit)
+    status = str(_first(row, "statusstatuscode", "statuscode", "status")).upper()
+    events = fields.mappings(_first(row, "events", "spanevents"))
+    return WireSpan(
+        *ids,
+        name=fields.string(_first(row, *_NAMES)),
+        start_ns=start_ns,
+        end_ns=_end(row, start_ns, unit or unit_of(start)),
+        attributes=_attributes(item, row),
+        events=[_event(_row(event), start_ns) for event in events],
+        failed=status == "2" or status.endswith("ERROR"),
+        status_message=fields.string(_first(row, "statusdescription", "statusmessage")),
+        resource=_resource(row),
+        scope=fields.string(_first(row, *(f"{scope}name" for scope in _SCOPES), *_SCOPES)),
+    )
+
+
+def _end(row: Row, start_ns: int, start_unit: int | None) -> int | None:
+    end, unit = _timed(row, _ENDS)
+    if end is not None:
+        return time_ns(end, "end time", unit) or None
+    duration, unit = _timed(row, _DURATIONS)
+    if duration is None:
+        return None
+    # The collector's ClickHouse table, known by its `SpanName`, counts nanoseconds.
+    unit = unit or start_unit or (1 if "spanname" in row or isinstance(duration, list) else None)
+    if unit is None:
+        raise ValueError("it has no end time, and its duration names no unit as duration_ms does")
+    return end_after(start_ns, duration, unit)
+
+
+def _attributes(item: Mapping[str, Any], row: Row) -> dict[str, Any]:
+    prefix = "attributes."
+    columns = {key.removeprefix(prefix): item[key] for key in item if key.startswith(prefix)}
+    found = attributes_of(_first(row, "attributes", "spanattributes")) | attributes_of(columns)
+    # Phoenix moves this attribute to a column, under the name that others use for OTLP's kind.
+    kind = fields.string(row.get("spankind")).upper()
+    if kind and not kind.endswith(_OTEL_KINDS):
+        found.setdefault("openinference.span.kind", kind)
+    return found
+
+
+def _resource(row: Row) -> dict[str, Any]:
+    resource = fields.mapping(_first(row, "resource", "resourceattributes"))
+    service = {"service.name": row["servicename"]} if "servicename" in row else {}
+    return service | attributes_of(resource.get("attributes", resource))
+
+
+def _event(row: Row, at_ns: int) -> WireEvent:
+    moment, unit = _timed(row, _MOMENTS)
+    with suppress(ValueError):
+        at_ns = time_ns(moment, "time", unit)
+    name = fields.string(_first(row, "name", "eventname"))
+    return WireEvent(name, at_ns, attributes_of(row.get("attributes")))
+
+
+def _row(item: Mapping[str, Any]) -> Row:
+    """The item's values by plain key, so that `context.span_id` is the same nested or dotted."""
+    row = {}
+    for key, value in item.items():
+        plain = _plain(key)
+        if plain in _OPENED and isinstance(value, dict):
+            row |= {plain + _plain(inner): held for inner, held in value.items()}
+        else:
+            row[plain] = value
+    return row
+
+
+@functools.lru_cache(maxsize=1024)
+def _plain(key: str) -> str:
+    return "".join(filter(str.isalnum, key[:100])).lower()
+
+
+def _has(row: Row, keys: Mapping[str, Any] | tuple[str, ...]) -> bool:
+    return not row.keys().isdisjoint(keys)
+
+
+def _first(row: Row, *keys: str) -> Any:
+    return next((row[key] for key in keys if row.get(key) is not None), None)
+
+
+def _timed(row: Row, units: Mapping[str, int | None]) -> tuple[Any, int | None]:
+    """The first of those keys that has a value, and the unit that its name gives."""
+    for key, unit in units.items():
+        if row.get(key) not in (None, ""):
+            return row[key], unit
+    return None, None

@@ -1,0 +1,90 @@
+"""Jaeger's JSON, as its query API and its "Download JSON" button give it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from handspan.importers.spans.tags import with_status
+from handspan.importers.spans.values import (
+    MICROSECOND,
+    TRACE_DIGITS,
+    end_after,
+    id_of,
+    optional_id,
+    time_ns,
+)
+from handspan.importers.spans.wire import WireEvent, WireSpan
+from handspan.model import fields
+
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "int64": int,
+    "float64": float,
+    "bool": lambda text: text.lower() == "true",
+}
+
+
+def is_jaeger_span(item: Mapping[str, Any]) -> bool:
+    return "spanID" in item and "operationName" in item
+
+
+def jaeger_span(span: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
+    """`trace` is the object around the span, which lists the processes."""
+    trace_id = id_of(span.get("traceID") or trace.get("traceID"), "trace id", TRACE_DIGITS)
+    start_ns = time_ns(span.get("startTime"), "start time", MICROSECOND)
+    listed = fields.mapping(trace.get("processes")).get(fields.string(span.get("processID")))
+    process = fields.mapping(span.get("process") or listed)
+    resource = _tags(process.get("tags"))
+    if service := fields.string(process.get("serviceName")):
+        resource["service.name"] = service
+    return with_status(
+        WireSpan(
+            trace_id=trace_id,
+            span_id=id_of(span.get("spanID"), "span id"),
+            parent_span_id=_parent(span, trace_id),
+            name=fields.string(span.get("operationName")),
+            start_ns=start_ns,
+            end_ns=end_after(start_ns, span.get("duration") or 0, MICROSECOND),
+            attributes=_tags(span.get("tags")),
+            events=[_event(log, start_ns) for log in fields.mappings(span.get("logs"))],
+            resource=resource,
+        )
+    )
+
+
+def _parent(span: Mapping[str, Any], trace_id: str) -> str | None:
+    """As Jaeger draws it: within the trace, what it is a child of, or else what it follows."""
+    references = [
+        reference
+        for reference in fields.mappings(span.get("references"))
+        if fields.string(reference.get("traceID", trace_id)).lower().zfill(TRACE_DIGITS) == trace_id
+    ]
+    candidates = (
+        *(each.get("spanID") for each in references if each.get("refType") != "FOLLOWS_FROM"),
+        span.get("parentSpanID"),
+        *(each.get("spanID") for each in references),
+    )
+    parents = (optional_id(each, "parent id", any_text=False) for each in candidates)
+    return next(filter(None, parents), None)
+
+
+def _event(log: Mapping[str, Any], start_ns: int) -> WireEvent:
+    attributes = _tags(log.get("fields"))
+    name = fields.string(attributes.pop("event", None) or attributes.get("message"))
+    with suppress(ValueError):
+        return WireEvent(name, time_ns(log.get("timestamp"), "time", MICROSECOND), attributes)
+    return WireEvent(name, start_ns, attributes)
+
+
+def _tags(tags: Any) -> dict[str, Any]:
+    found = {}
+    for tag in fields.mappings(tags):
+        value, kind = tag.get("value"), fields.string(tag.get("type")).lower()
+        # Jaeger's storage keeps every value as text, and its API the largest integers.
+        if isinstance(value, str) and kind in _FROM_TEXT:
+            with suppress(ValueError):
+                value = _FROM_TEXT[kind](value)
+        if (key := fields.string(tag.get("key"))) and value is not None:
+            found[key] = value
+    return found
