@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: demo test lint bench accuracy docs constraints
+.PHONY: demo test peers lint bench accuracy docs dashboard constraints
 
 demo: export HANDSPAN_STORE := $(DEMO)/store
 demo: $(VENV)/.demo
@@ -22,6 +22,25 @@ demo: $(VENV)/.demo
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4
 
+# The programs that some tests talk to, and skip without. Needs micromamba and npm.
+peers: build/jaeger/.done build/node/.done build/chdb/.done
+
+build/jaeger/.done:
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge jaeger-all-in-one=1.31
+	@touch $@
+
+build/node/.done: tests/node/package.json
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-package-lock
+	@touch $@
+
+build/chdb/.done:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet chdb-core==26.11.1
+	@touch $@
+
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,6 +58,9 @@ accuracy: $(VENV)/.test
 
 docs: $(VENV)/.demo
 	$(BIN)/python docs/rule_pages.py
+
+dashboard: $(VENV)/.test
+	$(BIN)/python -B deploy/grafana/build.py
 
 # Pins whatever the environment has now.
 constraints:
