@@ -19,6 +19,7 @@ from handspan.api.rows import Boundary, Finding, ModelCall, Rows, Run
 from handspan.model import folder, records
 from handspan.model.charset import well_formed
 from handspan.model.errors import HandspanError
+from handspan.model.server import Server
 from handspan.model.settings import Settings, read_settings
 from handspan.store import RunSummary, Selection
 from handspan.tracer import recorder
@@ -41,13 +42,15 @@ class Store:
         "or give open_store another path."
     )
 
-    def __init__(self, path: Path, project: Path) -> None:
+    def __init__(self, path: Path, project: Path, server: Server | None = None) -> None:
         self.path = path
-        """The store's folder."""
+        """The store's folder. With ClickHouse, that holds only the spool."""
         self._project = project
+        self._server = server
+        self._where = str(server or path)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {str(self.path)!r}>"
+        return f"<{type(self).__name__} {self._where!r}>"
 
     def runs(self, **filters: Unpack[Filters]) -> list[Run]:
         """The runs that match `run`, `label`, `since` and `agent`."""
@@ -114,7 +117,9 @@ class Store:
         return draw(report)
 
     def _settings(self) -> Settings:
-        settings, problems = read_settings(self._project, store=self.path)
+        settings, problems = read_settings(
+            self._project, store=self._server or self.path, spool=self.path.parent
+        )
         if problems:
             raise problems[0]
         return settings
@@ -124,11 +129,12 @@ class Store:
         recorder.drain()
         with _one_reader, _explained():
             self._require_folder()
-            with kept.open_store(self.path) as store:
+            with kept.open_store(Settings(self.path, server=self._server)) as store:
                 yield store
 
     def _require_folder(self) -> None:
-        if not any(os.path.lexists(self.path / part) for part in (folder.DATABASE, folder.SPOOL)):
+        parts = (self.path / part for part in (folder.DATABASE, folder.SPOOL))
+        if not self._server and not any(map(os.path.lexists, parts)):
             raise HandspanError(f"there is no store at {self.path}.", self._HOW_TO_RECORD)
 
     def _rows(
@@ -146,7 +152,7 @@ class Store:
         if any(run.boundaries or run.model_calls for run in store.runs()):
             raise HandspanError("no run matches what you asked for.", "`runs()` lists them.")
         raise HandspanError(
-            f"the store {self.path} is empty: no boundary has been recorded there.",
+            f"the store {self._where} is empty: no boundary has been recorded there.",
             self._HOW_TO_RECORD,
         )
 
@@ -173,9 +179,12 @@ def store_at(path: str | os.PathLike[str] | None) -> Store:
         except OSError as error:
             raise HandspanError(f"the working folder cannot be read: {error.strerror}.") from None
         settings, _ = read_settings(project, store=recorder.store() if path is None else path)
-        store = Store(settings.store, project)
+        store = Store(settings.store, project, settings.server)
         store._settings()
         store._require_folder()
+    if settings.server:
+        with store._opened():
+            pass  # A wrong address or password is told of here, not at the first question.
     return store
 
 

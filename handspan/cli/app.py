@@ -10,6 +10,7 @@ import typer
 from handspan.cli import (
     check,
     contract,
+    copy,
     cost,
     diff,
     doctor,
@@ -47,6 +48,7 @@ app.command("follow")(follow.command)
 app.command("contract")(contract.command)
 app.command("diff")(diff.command)
 app.command("cost")(cost.command)
+app.command("copy")(copy.command)
 app.command("sql")(sql.command)
 app.command("explain")(explain.command)
 app.command("doctor")(doctor.command)

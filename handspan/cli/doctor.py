@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated
@@ -18,6 +19,7 @@ from handspan.model import folder, notes, spoolfile
 from handspan.model.errors import HandspanError
 from handspan.model.settings import Settings, read_settings
 from handspan.model.version import __version__
+from handspan.store import EmptyStoreError, may_hold_records
 from handspan.tracer.integrations.sdks import SDKS
 
 
@@ -32,6 +34,7 @@ class SdkState:
 @dataclass(slots=True)
 class Diagnosis:
     store: str
+    spool: str
     capture: str
     disabled: bool
     sdks: list[SdkState]
@@ -56,7 +59,8 @@ def command(
     settings, problems = read_settings(store=store)
     left = notes.read(settings.store)
     diagnosis = Diagnosis(
-        str(settings.store),
+        settings.where,
+        str(settings.store / folder.SPOOL),
         settings.capture,
         settings.disabled,
         _sdks({note.topic: note for note in left}),
@@ -94,12 +98,10 @@ def _sdks(left: dict[str, notes.Note]) -> list[SdkState]:
 
 
 def _examine_store(settings: Settings, diagnosis: Diagnosis) -> None:
-    if not settings.store.exists():
-        return
     waiting = spoolfile.sizes(settings.store / folder.SPOOL)
     diagnosis.spooled_files, diagnosis.spooled_bytes = len(waiting), sum(waiting)
-    if (settings.store / folder.SPOOL).exists() or settings.store.is_file():
-        with read_store(settings) as reading:
+    if may_hold_records(settings):
+        with suppress(EmptyStoreError), read_store(settings) as reading:
             diagnosis.counts = reading.store.counts()
 
 
@@ -118,6 +120,9 @@ def _print(diagnosis: Diagnosis) -> None:
             f"  Spool: {counted(diagnosis.spooled_files, 'file')} of {diagnosis.spooled_bytes:,} "
             f"bytes, now folded. {counted(counts['damaged_lines'], 'damaged line')} skipped in all."
         )
+    elif diagnosis.spooled_files:
+        waiting = f"{counted(diagnosis.spooled_files, 'file')} of {diagnosis.spooled_bytes:,} bytes"
+        out.print(f"  Waiting in {inert(diagnosis.spool)}: {waiting}.", soft_wrap=True)
     elif not diagnosis.problems:
         out.print("  Nothing has been recorded there.")
     out.print()

@@ -13,7 +13,7 @@ from handspan.dashboards.paths import print_paths
 from handspan.dashboards.terminal import console
 from handspan.dashboards.text import counted, inert
 from handspan.model.charset import well_formed
-from handspan.model.folder import existing_hash_key
+from handspan.model.folder import given_hash_key
 from handspan.model.options import text
 from handspan.model.settings import load_settings
 
@@ -33,9 +33,11 @@ def command(
     paths: list[Path] = []
     with read_store(settings) as reading, progress("Following") as advance:
         runs = reading.runs(options.selection(run, label, since, agent))
-        key = existing_hash_key(settings.store)
+        keys = [given_hash_key(), *reading.store.hash_keys()]
         for done, records in enumerate(reading.store.records([r.run_id for r in runs]), start=1):
-            paths += follow(RunView(records.boundaries, settings), wanted, key)
+            view = RunView(records.boundaries, settings)
+            tries = (list(follow(view, wanted, key)) for key in [*filter(None, keys)] or [None])
+            paths += next(filter(None, tries), [])
             advance(done, len(runs))
     if format is options.Format.JSON:
         print_json({"paths": paths})

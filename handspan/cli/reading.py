@@ -32,7 +32,7 @@ class Reading:
         if runs := self.worth_showing(chosen) or [r for r in chosen if r.model_calls]:
             return runs
         if not any(run.boundaries or run.model_calls for run in self.store.runs()):
-            raise nothing_recorded(self.store.path)
+            raise nothing_recorded(self.settings.where)
         raise HandspanError("no run matches what you asked for.", "`handspan runs` lists them.")
 
     def worth_showing(self, runs: list[RunSummary]) -> list[RunSummary]:

@@ -1,5 +1,6 @@
 """`handspan report`: the boundary health report, as a file."""
 
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -15,9 +16,14 @@ from handspan.dashboards.report.gathering import Subject, gather
 from handspan.dashboards.report.health import Limits, Report
 from handspan.dashboards.report.saving import save
 from handspan.dashboards.text import inert
-from handspan.model import folder
 from handspan.model.settings import Settings, load_settings
-from handspan.store import Selection, nothing_recorded, open_store
+from handspan.store import (
+    EmptyStoreError,
+    Selection,
+    may_hold_records,
+    nothing_recorded,
+    open_store,
+)
 
 
 def command(
@@ -41,8 +47,8 @@ def command(
     judged_by = overridden(settings, None, None, budget, "--")
     selection = options.selection(run, label, since, agent)
     report = None
-    if _may_hold_records(settings.store):
-        with read_store(settings) as reading:
+    if may_hold_records(settings):
+        with suppress(EmptyStoreError), read_store(settings) as reading:
             if any(run.boundaries or run.model_calls for run in reading.store.runs()):
                 runs = reading.runs(selection)
                 findings = reading.findings(runs, selection, judged_by)
@@ -53,16 +59,8 @@ def command(
                 report = gather(reading.store, subject, format.limits)
     save(format.render(report or _of_nothing(judged_by, format.limits)), output)
     if report is None:
-        complain(nothing_recorded(settings.store))
+        complain(nothing_recorded(settings.where))
     print(inert(str(output.absolute())))
-
-
-def _may_hold_records(store: Path) -> bool:
-    """True too of a file, or a folder that cannot be read: opening it says what is wrong."""
-    try:
-        return store.is_file() or any((store / p).exists() for p in (folder.DATABASE, folder.SPOOL))
-    except OSError:
-        return True
 
 
 def _of_nothing(settings: Settings, limits: Limits) -> Report:

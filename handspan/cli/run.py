@@ -43,7 +43,8 @@ def command(
         search_path = filter(None, (str(_BOOTSTRAP), os.environ.get("PYTHONPATH")))
         ours = {
             "PYTHONPATH": os.pathsep.join(search_path),
-            "HANDSPAN_STORE": str(settings.store),
+            "HANDSPAN_STORE": settings.server.url if settings.server else str(settings.store),
+            **({"HANDSPAN_SPOOL": str(settings.store.parent)} if settings.server else {}),
             "HANDSPAN_UNTRACED_LIST": str(untraced),
             INVOCATION_VARIABLE: invocation,
             **({"HANDSPAN_LABEL": settings.label} if settings.label else {}),

@@ -14,7 +14,7 @@ from handspan.store import query as run_query
 
 
 def command(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="One DuckDB SELECT statement.")],
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT, in the store's SQL.")],
     store: options.StoreOption = None,
     format: options.FormatOption = options.Format.TEXT,
 ) -> None:

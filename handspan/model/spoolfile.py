@@ -62,3 +62,12 @@ def try_lock(descriptor: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def locked(path: Path) -> int | None:
+    """A descriptor that holds the lock of that file, or None if another does."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    if try_lock(descriptor):
+        return descriptor
+    os.close(descriptor)
+    return None

@@ -1,8 +1,9 @@
 """Keep: spool files folded into a database, and the queries over it."""
 
-from handspan.store.opening import open_store, query
+from handspan.store.opening import may_hold_records, open_store, query
 from handspan.store.protocol import (
     BATCH_BYTES,
+    EmptyStoreError,
     Loaded,
     RunRecords,
     Store,
@@ -14,6 +15,7 @@ from handspan.store.selection import RunSummary, Selection
 
 __all__ = [
     "BATCH_BYTES",
+    "EmptyStoreError",
     "Loaded",
     "RunRecords",
     "RunSummary",
@@ -21,6 +23,7 @@ __all__ = [
     "Store",
     "StoreLockedError",
     "Table",
+    "may_hold_records",
     "nothing_recorded",
     "open_store",
     "query",

@@ -1,25 +1,73 @@
-"""From the settings to the kind of store that they name."""
+"""From the settings to the kind of store that they name. Only that kind's library is loaded."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from pathlib import Path
 
+from handspan.model import folder
+from handspan.model.errors import HandspanError
+from handspan.model.server import Server, is_server_folder
 from handspan.model.settings import Settings
-from handspan.store.duck import readonly
-from handspan.store.duck.connection import LOCK_WAIT_SECONDS
-from handspan.store.duck.database import open_database
-from handspan.store.protocol import Store, Table
+from handspan.store.protocol import LOCK_WAIT_SECONDS, Loaded, Store, Table
 
 
 def open_store(
     where: Settings | Path, *, create: bool = False, wait: float = LOCK_WAIT_SECONDS
 ) -> AbstractContextManager[Store]:
     """The store, migrated and with its spool folded in. Others may be locked out: be brief."""
+    if isinstance(where, Settings) and where.server:
+        _require_client()
+        from handspan.store.clickhouse.opening import open_server
+
+        return open_server(where.server, where.store, create=create, wait=wait)
     path = where if isinstance(where, Path) else where.store
+    if is_server_folder(path):
+        raise HandspanError(
+            f"{path} holds records that wait for a ClickHouse server, and is no store.",
+            "Give that server's clickhouse:// address as the store.",
+        )
+    from handspan.store.duck.database import open_database
+
     return open_database(path, create=create, wait=wait)
 
 
 def query(settings: Settings, sql: str) -> Table:
     """A user's own SQL, which may read the store and nothing else."""
+    if settings.server:
+        from handspan.store.clickhouse.readonly import query_server
+
+        return query_server(settings.server, sql)
+    from handspan.store.duck import readonly
+
     return readonly.query(settings.store, sql)
+
+
+def copy(
+    source: Path, server: Server, spool: Path, advance: Callable[[int, int], None]
+) -> tuple[dict[str, int], Loaded]:
+    _require_client()
+    from handspan.store.copying import copy_store
+
+    return copy_store(source, server, spool, advance)
+
+
+def may_hold_records(settings: Settings) -> bool:
+    """True too of a server, a file, or a folder that cannot be read: opening it tells."""
+    if settings.server:
+        return True
+    try:
+        parts = (settings.store / part for part in (folder.DATABASE, folder.SPOOL))
+        return settings.store.is_file() or any(part.exists() for part in parts)
+    except OSError:
+        return True
+
+
+def _require_client() -> None:
+    if find_spec("clickhouse_connect") is None:
+        raise HandspanError(
+            "a ClickHouse store needs clickhouse-connect, which is not installed.",
+            "Install it with: pip install 'handspan[clickhouse]'",
+        )

@@ -16,14 +16,29 @@ from handspan.store.selection import RunSummary, Selection
 
 BATCH_BYTES = 32 * limits.MIB
 """How much is loaded in one step."""
+LOCK_WAIT_SECONDS = 10.0
+VIEWS = ("runs", "boundaries", "model_calls", "findings")
+ABOUT_VIEWS = "The views are runs, boundaries, model_calls and findings; try `DESCRIBE boundaries`."
 
 
 class StoreLockedError(HandspanError):
     """Another process holds the database."""
 
 
+class StoreUnreachableError(StoreLockedError):
+    """The server does not answer. Like a lock, that passes, and the spool keeps what comes."""
+
+
+class EmptyStoreError(HandspanError):
+    """There is no store there yet, or no boundary in it."""
+
+
+def not_one_select() -> HandspanError:
+    return HandspanError("sql is read-only, and takes one SELECT statement.", ABOUT_VIEWS)
+
+
 def nothing_recorded(where: Path | str) -> HandspanError:
-    return HandspanError(
+    return EmptyStoreError(
         f"the store {where} is empty: no boundary has been recorded there.",
         "Run a program that uses @handspan.agent, read logs with `handspan import PATH`, "
         "or name another store with --store.",
@@ -110,6 +125,9 @@ class Store(Protocol):
 
     def counts(self) -> dict[str, int]:
         """How much the store holds, and how many spool lines it ever had to skip."""
+
+    def hash_keys(self) -> list[bytes]:
+        """The stored secrets that `capture="structure"` has hashed values with."""
 
     def rows(
         self, view: Literal["boundaries", "model_calls"], run_ids: Sequence[str], agent: str | None

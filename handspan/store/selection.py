@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from handspan.model.errors import HandspanError
 from handspan.model.records import Boundary, Finding, run_id_from
@@ -55,6 +57,13 @@ class Selection:
                 "Give more of the id; `handspan runs` lists them.",
             )
         return by_id
+
+
+def summaries_of(rows: Iterable[Sequence[Any]]) -> list[RunSummary]:
+    return [
+        RunSummary(run_id, name, label, started.replace(tzinfo=UTC), *counts)
+        for run_id, name, label, started, *counts in rows
+    ]
 
 
 def moment_of(since: str | date | timedelta | None, option: str) -> datetime | None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from handspan.model import spoolfile
-from handspan.model.charset import well_formed
 from handspan.model.measure import Gauge
+from handspan.model.outgoing import outgoing
+from handspan.model.records import Boundary, Record
 from handspan.model.settings import Settings
-from handspan.model.spans import Span, to_span
+from handspan.model.spans import SERVICE, Span, to_span
 from handspan.tracer import provider
+from handspan.tracer.crossing import Crossing
 from handspan.tracer.guard import swallow
+from handspan.tracer.judging import Judge
+from handspan.tracer.otlp.endpoint import service_name
 from handspan.tracer.spool import Spool
 
 if TYPE_CHECKING:
-    from handspan.tracer.otlp import OtlpSender
+    from handspan.tracer.otlp.sender import OtlpSender
     from handspan.tracer.worker import Job
 
 
@@ -23,14 +28,18 @@ class Outlets:
         self._settings = settings
         self._otlp = otlp
         self._gauge: Gauge | None = None
+        self._judge = Judge(settings)
+        self._service = service_name()
         self._lines: list[bytes] = []
-        self.spool = Spool(settings.store)
+        self.spool = Spool(settings.store, settings.server)
 
     def take(self, job: Job, *, last: bool) -> None:
         """Unless `last`, only the spool hears of it: the job is still open, or is revised."""
         try:
             self._gauge = self._gauge or Gauge.of(self._settings)
-            span = to_span(job.record(self._gauge, self._settings))
+            span = to_span(record := job.record(self._gauge, self._settings))
+            if service := (job.live and provider.service_name()) or self._service:
+                span = replace(span, attributes={**span.attributes, SERVICE: service})
             self._lines.append(spoolfile.encode(span))
         except (KeyboardInterrupt, SystemExit):
             raise
@@ -38,9 +47,9 @@ class Outlets:
             self.spool.dropped += 1
             swallow("record a boundary", error)
             return
-        if last and (job.live or self._otlp):
+        if last and (job.live or (self._otlp and job.is_sampled)):
             try:
-                self._export(job, span)
+                self._export(job, record, span, self._gauge)
             except Exception as error:
                 swallow("export a span", error)
 
@@ -49,15 +58,14 @@ class Outlets:
         if lines:
             self.spool.write(lines)
 
-    def _export(self, job: Job, span: Span) -> None:
-        attributes = {
-            name: well_formed(value) if isinstance(value, str) else value
-            for name, value in span.attributes.items()
-        }
-        if self._settings.export_content:
-            attributes.update(span.content)
+    def _export(self, job: Job, record: Record, span: Span, gauge: Gauge) -> None:
+        findings = []
+        if isinstance(job, Crossing) and isinstance(record, Boundary) and job.is_sampled:
+            findings = self._judge.findings(record, job.briefings_around(gauge))
+        leaving = outgoing(span, findings, content=self._settings.export_content)
         if job.live:
-            provider.end_span(job.live, span, attributes)
-        already_sent = job.live and not self._settings.otlp_endpoint and provider.exports_otlp()
-        if self._otlp and not already_sent:
-            self._otlp.send(span, attributes)
+            provider.end_span(job.live, leaving)
+        if (otlp := self._otlp) and job.is_sampled:
+            is_sent_already = job.live and otlp.is_from_variables and provider.exports_otlp()
+            if not is_sent_already:
+                otlp.send(leaving)

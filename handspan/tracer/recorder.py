@@ -15,12 +15,15 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
+from handspan.model.server import Server
 from handspan.model.settings import Capture, Settings, read_settings
-from handspan.tracer import guard, otlp, provider, sandbox, scope
+from handspan.tracer import guard, provider, sampling, sandbox, scope
 from handspan.tracer.guard import swallow, warn_once
+from handspan.tracer.otlp import endpoint
 from handspan.tracer.worker import Worker
 
 if TYPE_CHECKING:
+    from handspan.tracer.otlp.sender import OtlpSender
     from handspan.tracer.outlets import Outlets
 
 _OTLP_SECONDS_AT_EXIT = 3.0
@@ -33,8 +36,10 @@ class Recorder:
         """Those given to `init`."""
         self._may_export = may_export
         self._worker: Worker | None = None
-        self._otlp: otlp.OtlpSender | None = None
+        self._otlp: OtlpSender | None = None
         self._forked = False
+        self.sampler = sampling.sampler_from_environment()
+        self.started_by = sampling.parent_from_environment() if may_export else trace.INVALID_SPAN
 
     @property
     def worker(self) -> Worker:
@@ -51,11 +56,22 @@ class Recorder:
         # Our own threads belong to no agent.
         token = scope.active.set(None)
         try:
-            if self._may_export and otlp.is_wanted(self.settings.otlp_endpoint):
-                self._otlp = otlp.OtlpSender(self.settings.otlp_endpoint)
-            return Worker(self._outlets, threaded=not self._may_vanish())
+            may_vanish = self._may_vanish()
+            self._otlp = self._sender(gathers=not may_vanish) if self._may_export else None
+            return Worker(self._outlets, threaded=not may_vanish)
         finally:
             scope.active.reset(token)
+
+    def _sender(self, *, gathers: bool) -> OtlpSender | None:
+        url = self.settings.otlp_endpoint
+        # The argument of `init` beats the variables, which beat the settings file.
+        if not self.arguments.get("otlp_endpoint"):
+            if endpoint.is_switched_off() or not (url or endpoint.is_named()):
+                return None
+            url = None if endpoint.is_named() else url
+        from handspan.tracer.otlp.sender import OtlpSender
+
+        return OtlpSender(url, gathers=gathers)
 
     def _outlets(self) -> Outlets:
         from handspan.tracer.outlets import Outlets
@@ -154,10 +170,10 @@ def flush(timeout: float = 5.0) -> bool:
         return False
 
 
-def store() -> Path | None:
+def store() -> Path | Server | None:
     """The store that `init` was given or a test has, if any."""
     if _recorder and (_sandbox or _recorder.arguments.get("store")):
-        return _recorder.settings.store
+        return _recorder.settings.server or _recorder.settings.store
     return None
 
 

@@ -1,4 +1,4 @@
-"""Appending to this process's spool file, and having a large spool folded."""
+"""Appending to this process's spool file, and having the spool folded or sent."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING
 
 from handspan.model import folder, limits, spoolfile
 from handspan.tracer.guard import warn_once
+from handspan.tracer.shipping import start_shipper
 
 if TYPE_CHECKING:
     from subprocess import Popen
+
+    from handspan.model.server import Server
 
 _ROTATE_BYTES = 32 * limits.MIB
 # Every reader folds the spool first, so a small one is not worth slowing the program's exit.
@@ -26,8 +29,9 @@ _NOTES_OF_LOSS = 97
 
 
 class Spool:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, server: Server | None = None) -> None:
         self._store = store
+        self._server = server
         self._folder = store / folder.SPOOL
         self._descriptor: int | None = None
         self._inode = 0
@@ -65,9 +69,9 @@ class Spool:
     def close(self) -> None:
         self.release()
         sizes = spoolfile.sizes(self._folder)
-        if sum(sizes) >= _FOLD_BYTES or len(sizes) >= _FOLD_FILES:
+        if sum(sizes) >= _FOLD_BYTES or len(sizes) >= _FOLD_FILES or (self._server and sizes):
             self._start_fold()
-        if self._folding:
+        if self._folding and not self._server:
             import subprocess
 
             with suppress(subprocess.TimeoutExpired):
@@ -105,6 +109,8 @@ class Spool:
         spoolfile.try_lock(self._descriptor)
         if draft != path:
             draft.rename(path)
+        if self._server:
+            self._start_fold()
         return self._descriptor
 
     def _pause(self, cause: str) -> None:
@@ -116,6 +122,9 @@ class Spool:
         # In a frozen or embedding program, the executable is the program itself.
         is_python = Path(sys.executable or "").name.lower().startswith(("python", "pypy"))
         if not is_python or (self._folding and self._folding.poll() is None):
+            return
+        if self._server:
+            self._folding = start_shipper(self._store, self._server)
             return
         import subprocess
 

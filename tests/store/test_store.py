@@ -12,7 +12,7 @@ from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.records import Boundary, Contract, ModelCall, Run
 from handspan.model.spans import to_span
-from handspan.store import Loaded, open_store
+from handspan.store import Loaded, folding, open_store
 from handspan.store.duck import loading, migrate
 
 STORE = Path(".handspan")
@@ -142,7 +142,7 @@ def test_a_fold_that_dies_midway_doubles_and_loses_nothing(monkeypatch, sql):
             raise KeyboardInterrupt
         return calls[-1]
 
-    monkeypatch.setattr(loading, "BATCH_BYTES", len(line(1)) * 10 - 1)
+    monkeypatch.setattr(folding, "BATCH_BYTES", len(line(1)) * 10 - 1)
     monkeypatch.setattr(loading, "load_lines", dying)
     with pytest.raises(KeyboardInterrupt):
         fold()

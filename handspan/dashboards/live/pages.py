@@ -85,7 +85,7 @@ class Pages:
         error: HandspanError | None = None,
     ) -> str:
         watched = {"revision": kind, "waits": kind} if kind in ("empty", "locked") else {}
-        store = str(self._watch.settings().store) if kind == "empty" else None
+        store = self._watch.settings().where if kind == "empty" else None
         return self._render("notice", watched, kind=kind, error=error, store=store)
 
     def _page(self, turn: Turn, size: int, start: str | None, search: str = "") -> RunPage:

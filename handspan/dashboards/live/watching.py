@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from handspan.analyzers.checking import refresh_findings
 from handspan.model import folder, spoolfile
 from handspan.model.settings import Settings
-from handspan.store import Store, open_store
+from handspan.store import EmptyStoreError, Store, open_store
 
 _WAIT_SECONDS = 2.0
 _REMEMBERED_REVISIONS = 100
@@ -36,21 +37,28 @@ class Watch:
         # Read at every turn: with stale settings, we and `check` would undo each other's findings.
         self.settings = settings
         self._one_at_a_time = threading.Lock()
-        self._revisions: dict[str | None, tuple[Stamp, str]] = {}
+        self._revisions: dict[str | None, tuple[tuple[Stamp, int], str]] = {}
 
     @contextmanager
     def turn(self, advance: Callable[[int, int], None] | None = None) -> Iterator[Turn]:
         """Other processes wait while this is open: gather inside, render outside."""
         settings = self.settings()
-        if not settings.store.is_file() and not _stamp(settings.store):
+        if not (settings.server or settings.store.is_file() or _stamp(settings.store)):
             raise NothingRecordedError
-        with self._one_at_a_time, open_store(settings, wait=_WAIT_SECONDS) as store:
-            yield Turn(store, settings, complete=not refresh_findings(store, settings, advance))
+        try:
+            with self._one_at_a_time, open_store(settings, wait=_WAIT_SECONDS) as store:
+                yield Turn(store, settings, complete=not refresh_findings(store, settings, advance))
+        except EmptyStoreError:
+            raise NothingRecordedError from None
 
     def revision(self, run_id: str | None = None) -> str:
-        """Opens the store only if one of its files has changed since the last answer."""
+        """Opens the store only if one of its files has changed since the last answer.
+
+        Other machines write to a server too, so its answer is good for a second at most.
+        """
         # Stamped first, so that what is written during the turn is noticed next time.
-        stamp = _stamp(self.settings().store)
+        settings = self.settings()
+        stamp = _stamp(settings.store), int(time.monotonic()) if settings.server else 0
         known = self._revisions.get(run_id)
         if known and known[0] == stamp:
             return known[1]

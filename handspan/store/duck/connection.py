@@ -12,9 +12,7 @@ from pathlib import Path
 import duckdb
 
 from handspan.model.errors import HandspanError
-from handspan.store.protocol import StoreLockedError
-
-LOCK_WAIT_SECONDS = 10.0
+from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
 
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _SANDBOX = {"enable_external_access": False, "lock_configuration": True}

@@ -12,19 +12,19 @@ from typing import Any, Literal
 import duckdb
 from pydantic_core import from_json, to_json
 
-from handspan.model import folder, spoolfile
+from handspan.model import folder
 from handspan.model.errors import HandspanError
 from handspan.model.records import Finding, Record, run_id_from
-from handspan.model.spans import Span, to_span
+from handspan.model.spans import Span
+from handspan.store.batches import line_batches, span_of, spans_by_run
 from handspan.store.duck import queries
 from handspan.store.duck.connection import connect, unusable
-from handspan.store.duck.loading import Fold, load_lines, span_of, transaction
+from handspan.store.duck.loading import fold, load_lines, transaction
 from handspan.store.duck.migrate import migrate
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
-from handspan.store.protocol import BATCH_BYTES, Loaded, RunRecords, Table, nothing_recorded
-from handspan.store.selection import RunSummary, Selection
+from handspan.store.protocol import Loaded, RunRecords, Table, nothing_recorded
+from handspan.store.selection import RunSummary, Selection, summaries_of
 
-_TOKENS_PER_READ = 5_000_000
 _RULES_STATE = "rules"
 _HABITS_STATE = "habits"
 
@@ -45,7 +45,7 @@ def open_database(path: Path, *, create: bool, wait: float) -> Iterator[DuckStor
             database.chmod(0o600)
         try:
             migrate(connection, database)
-            yield DuckStore(path, connection, Fold(connection, path / folder.SPOOL).run())
+            yield DuckStore(path, connection, fold(connection, path / folder.SPOOL))
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise unusable(database, error) from None
 
@@ -57,30 +57,18 @@ class DuckStore:
     folded: Loaded
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
-        loaded = Loaded()
-        lines = bytearray()
-        for record in records:
-            lines += spoolfile.encode(record if isinstance(record, Span) else to_span(record))
-            if len(lines) >= BATCH_BYTES:
-                loaded += self._load(lines)
-                lines.clear()
-        return loaded + self._load(lines) if lines else loaded
+        return sum(map(self._load, line_batches(records)), Loaded())
 
-    def _load(self, lines: bytearray) -> Loaded:
+    def _load(self, lines: bytes) -> Loaded:
         with transaction(self._connection):
-            return load_lines(self._connection, self.path / folder.SPOOL, bytes(lines))
+            return load_lines(self._connection, self.path / folder.SPOOL, lines)
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
         chosen = selection or Selection()
         since = chosen.since and chosen.since.astimezone(UTC).replace(tzinfo=None)
         given = {"label": chosen.label, "agent": chosen.agent, "invocation": chosen.invocation}
         rows = self._connection.execute(queries.RUNS, given | {"since": since}).fetchall()
-        return chosen.narrow(
-            [
-                RunSummary(run_id, name, label, started.replace(tzinfo=UTC), *counts)
-                for run_id, name, label, started, *counts in rows
-            ]
-        )
+        return chosen.narrow(summaries_of(rows))
 
     def runs_of_traces(self, trace_ids: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
         given = {"traces": to_json(list(trace_ids)).decode()}
@@ -130,22 +118,23 @@ class DuckStore:
         return (RunRecords.of(run_id, spans) for run_id, spans in self.spans(run_ids))
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
-        batch: list[str] = []
-        tokens = 0
-        for run_id, size in self._connection.execute(queries.RUN_SIZES, _given(run_ids)).fetchall():
-            batch.append(run_id)
-            tokens += size
-            if tokens >= _TOKENS_PER_READ:
-                yield from self._read(batch)
-                batch, tokens = [], 0
-        if batch:
-            yield from self._read(batch)
+        sizes = self._connection.execute(queries.RUN_SIZES, _given(run_ids)).fetchall()
+        return spans_by_run(
+            sizes, lambda batch: self._connection.execute(queries.SPANS, _given(batch)).fetchall()
+        )
 
-    def _read(self, run_ids: list[str]) -> Iterable[tuple[str, list[Span]]]:
-        runs: dict[str, list[Span]] = {run_id: [] for run_id in run_ids}
-        for run_id, *row in self._connection.execute(queries.SPANS, _given(run_ids)).fetchall():
-            runs[run_id].append(span_of(row))
-        return runs.items()
+    def everything(self) -> tuple[int, Iterator[Span]]:
+        """How many spans and sightings there are, and those, a few at a time."""
+
+        def read() -> Iterator[Span]:
+            for query in queries.EVERYTHING:
+                with self._connection.cursor() as cursor:
+                    yield from map(span_of, iter(cursor.execute(query).fetchone, None))
+
+        return self._connection.execute(queries.COUNT_EVERYTHING).fetchall()[0][0], read()
+
+    def hash_keys(self) -> list[bytes]:
+        return [key] if (key := folder.existing_hash_key(self.path)) else []
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
         cursor = self._connection.execute(queries.FINDINGS, _given(run_ids))

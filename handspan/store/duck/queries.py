@@ -45,16 +45,24 @@ WHERE trace_id IS NOT NULL AND span_id IS NOT NULL AND start_ns IS NOT NULL
     AND a[2] IS NOT NULL AND content IS NOT NULL
 """
 COUNT_STAGED = "SELECT count(*) FROM staged"
-DROP_SUPERSEDED = """
+_DROP_DOUBLES = """
 DELETE FROM staged WHERE line NOT IN (
     SELECT arg_max(line, (end_ns IS NOT NULL, content <> '{}', line)) FROM staged
     GROUP BY run_id, span_id, record = 'sighting'
-);
+)"""
+# An assembled record follows its sightings, in its times too, whatever it was before.
+DROP_UNCHANGED = f"""{_DROP_DOUBLES};
+DELETE FROM staged USING internal.spans AS kept
+WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id AND kept.digest = staged.digest
+AND kept.start_ns = staged.start_ns AND kept.end_ns IS NOT DISTINCT FROM staged.end_ns
+AND kept.parent_span_id IS NOT DISTINCT FROM staged.parent_span_id
+"""
+DROP_SUPERSEDED = f"""{_DROP_DOUBLES};
 DELETE FROM staged USING internal.spans AS kept
 WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id
 AND staged.record <> 'sighting' AND (
     (kept.end_ns IS NOT NULL AND staged.end_ns IS NULL)
-    OR (kept.end_ns IS NOT NULL AND kept.content <> '{}' AND staged.content = '{}')
+    OR (kept.end_ns IS NOT NULL AND kept.content <> '{{}}' AND staged.content = '{{}}')
     OR (kept.digest = staged.digest AND (kept.end_ns IS NULL) = (staged.end_ns IS NULL))
 )
 """
@@ -154,6 +162,15 @@ SPANS = f"""
 SELECT run_id, trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content
 FROM internal.spans WHERE {_GIVEN_RUNS} ORDER BY start_ns, end_ns DESC NULLS FIRST, span_id
 """
+COUNT_EVERYTHING = """
+SELECT (SELECT count(*) FROM internal.spans) + (SELECT count(*) FROM internal.sightings)
+"""
+_WHOLE = "SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content"
+# A trace's sightings come together, so that it is seldom assembled twice.
+EVERYTHING = (
+    f"{_WHOLE} FROM internal.spans",
+    f"{_WHOLE} FROM internal.sightings ORDER BY trace_id",
+)
 FINDINGS = f"""
 SELECT findings.* FROM findings LEFT JOIN internal.spans AS spans
     ON spans.run_id = findings.run_id AND spans.span_id = findings.boundary_id

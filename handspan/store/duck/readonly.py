@@ -7,10 +7,9 @@ import duckdb
 from handspan.model import folder
 from handspan.model.errors import HandspanError
 from handspan.store.duck.connection import connect
-from handspan.store.protocol import Table
+from handspan.store.protocol import ABOUT_VIEWS, Table, not_one_select
 
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
-_VIEWS = "The views are runs, boundaries, model_calls and findings; try `DESCRIBE boundaries`."
 
 
 def query(store: Path, sql: str) -> Table:
@@ -18,7 +17,7 @@ def query(store: Path, sql: str) -> Table:
         try:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READING:
-                raise HandspanError("sql is read-only, and takes one SELECT statement.", _VIEWS)
+                raise not_one_select()
             relation = connection.sql(sql)
             columns = relation.columns
             # Reading a zoned time as an object needs pytz; its text says the same.
@@ -30,4 +29,4 @@ def query(store: Path, sql: str) -> Table:
                 relation = relation.project(", ".join(cells))
             return Table(columns, relation.fetchall())
         except duckdb.Error as error:
-            raise HandspanError(f"the query failed. {str(error).strip()}", _VIEWS) from None
+            raise HandspanError(f"the query failed. {str(error).strip()}", ABOUT_VIEWS) from None

@@ -1,0 +1,86 @@
+"""Which runs need checking, and keeping their findings while others check the same runs.
+
+Findings carry the server's time from after the marks were read and before the spans were. Whoever
+clears a mark has thus seen its write, and so has anyone whose findings beat theirs.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from pydantic_core import to_json
+
+from handspan.model.records import Finding
+from handspan.store.clickhouse import queries
+from handspan.store.clickhouse.connection import Connection
+from handspan.store.clickhouse.marks import Mark, new_token, standing, write_marks
+
+_TRIES = 3
+_NO_HABITS = "{}"
+
+
+class Checks:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._clearable: dict[str, list[Mark]] = {}
+        self._version: int | None = None
+
+    def unchecked_runs(self, rules: str, habits: Mapping[str, Mapping[str, str]]) -> list[str]:
+        ours = {("habits", agent): to_json(usual).decode() for agent, usual in habits.items()}
+        ours["rules", ""] = rules
+        token = new_token()
+        for _ in range(_TRIES):
+            marks = standing(self._connection, "run")
+            self._version = self._now()
+            if agreed := self._agree(ours, token):
+                break
+        self._clearable = defaultdict(list)
+        for mark in marks:
+            # While a process with other rules contests the store, its marks must stand.
+            if agreed and (not mark.early or mark.token == token):
+                self._clearable[mark.id].append(mark)
+        marked = {mark.id for mark in marks}
+        live = self._connection.rows(queries.LIVE_RUNS, marked) if marked else []
+        run_ids = [run_id for (run_id,) in live]
+        self.keep_findings(list(marked.difference(run_ids)), [], complete=True)
+        return run_ids
+
+    def keep_findings(
+        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool
+    ) -> None:
+        found: dict[str, list[dict[str, object]]] = {run_id: [] for run_id in run_ids}
+        for finding in findings:
+            members = asdict(finding)
+            found.setdefault(members.pop("run_id"), []).append(members)
+        version = self._version or self._now()
+        self._connection.insert(
+            "internal_findings",
+            ({"run_id": id_, "found": each, "version": version} for id_, each in found.items()),
+        )
+        if complete:
+            done = [mark for run_id in run_ids for mark in self._clearable.pop(run_id, ())]
+            write_marks(self._connection, clear=done)
+
+    def _now(self) -> int:
+        return int(self._connection.rows(queries.NOW)[0][0])
+
+    def _agree(self, ours: Mapping[tuple[str, str], str], token: int) -> bool:
+        """Whether the store was judged as we judge. If not, marks the runs and notes ours."""
+        rows = self._connection.rows(queries.JUDGED_BY)
+        theirs = {(topic, name): value for topic, name, value in rows}
+        changed = {
+            key: value
+            for key in {*ours, *theirs}
+            if (value := ours.get(key, _NO_HABITS)) != theirs.get(key, _NO_HABITS)
+        }
+        if ("rules", "") in changed:
+            self._connection.run(queries.MARK_ALL, token=token)
+        elif changed:
+            self._connection.run(queries.MARK_AGENTS, [name for _, name in changed], token=token)
+        self._connection.insert(
+            "internal_state",
+            ({"topic": topic, "name": name, "value": v} for (topic, name), v in changed.items()),
+        )
+        return not changed

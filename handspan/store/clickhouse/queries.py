@@ -1,0 +1,193 @@
+"""All SQL but the migrations. Users' text only ever enters as a parameter or in `given`.
+
+ClickHouse reads an alias where a column of the same name is meant, so no alias here repeats one.
+"""
+
+from collections.abc import Iterable
+
+TABLES = """
+SELECT arrayStringConcat(groupArray(name), ' ') FROM system.tables
+WHERE database = {database:String}
+"""
+HAS_DATABASE = "SELECT count() FROM system.databases WHERE name = {database:String}"
+CREATE_DATABASE = "CREATE DATABASE IF NOT EXISTS {database:Identifier}"
+CREATE_MIGRATIONS = """
+CREATE TABLE IF NOT EXISTS internal_migrations (version UInt32, name String)
+ENGINE = ReplacingMergeTree ORDER BY version
+"""
+FORMAT_VERSION = "SELECT max(version) FROM internal_migrations"
+
+_KEPT = "span_id, version, digest, has_content, start_ns, end_ns, parent_span_id"
+_SPAN = "trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes"
+# The runs are found first, by the index on traces, so that FINAL merges only their rows.
+_OF_TRACES = """
+run_id IN (SELECT run_id FROM internal_spans WHERE trace_id IN given) AND trace_id IN given
+"""
+KEPT_SPANS = f"""
+SELECT run_id, {_KEPT}, undone, record FROM internal_spans FINAL WHERE run_id IN given
+"""
+KEPT_SIGHTINGS = f"""
+SELECT trace_id, {_KEPT}, false, 'sighting' FROM internal_sightings FINAL WHERE trace_id IN given
+"""
+KEPT_ASSEMBLED = f"""
+SELECT trace_id, run_id, {_KEPT}, undone, record FROM internal_spans FINAL
+WHERE {_OF_TRACES} AND assembled
+"""
+SIGHTED_TRACES = "SELECT DISTINCT trace_id FROM internal_sightings WHERE trace_id IN given"
+_SIGHTINGS = "FROM internal_sightings FINAL WHERE trace_id IN given"
+_OWN_SPANS = f"FROM internal_spans FINAL WHERE {_OF_TRACES} AND NOT assembled"
+SIGHTINGS = f"SELECT version, {_SPAN}, content {_SIGHTINGS}"
+OWN_SPANS = f"SELECT version, {_SPAN}, '{{}}' {_OWN_SPANS}"
+# A span is only ever added, or replaced by a higher version, so an equal sum means no change.
+INPUT_VERSIONS = f"""
+SELECT trace_id, sum(toUInt128(version)) FROM (
+    SELECT trace_id, version {_SIGHTINGS} UNION ALL SELECT trace_id, version {_OWN_SPANS}
+) GROUP BY trace_id
+"""
+RUNS_OF_TRACES = f"""
+SELECT trace_id, run_id, countIf(record = 'boundary'), countIf(record = 'model_call')
+FROM internal_live WHERE {_OF_TRACES} GROUP BY trace_id, run_id
+"""
+
+MARKS = """
+SELECT id, token, early AND at > now() - {abandoned:UInt32} FROM internal_marks FINAL
+WHERE kind = {kind:String} AND done = 0
+"""
+MARK_ALL = """
+INSERT INTO internal_marks (kind, id, token, early, done)
+SELECT DISTINCT 'run', run_id, {token:UInt64}, true, 0 FROM internal_spans
+"""
+MARK_AGENTS = f"{MARK_ALL} WHERE agent IN given"
+NOW = "SELECT toUnixTimestamp64Micro(now64(6))"
+JUDGED_BY = "SELECT topic, name, value FROM internal_state FINAL WHERE topic IN ('rules', 'habits')"
+HASH_KEYS = "SELECT name FROM internal_state FINAL WHERE topic = 'hash_key' ORDER BY version, name"
+LIVE_RUNS = "SELECT DISTINCT run_id FROM internal_live WHERE run_id IN given"
+RESULT_TYPES = """
+SELECT agent, result_types, count() FROM internal_live
+WHERE result_types IS NOT NULL AND status = 'ok' AND kind != 'node' GROUP BY agent, result_types
+"""
+
+# A span's own attributes weigh about as much as 200 tokens of text.
+RUN_SIZES = """
+SELECT run_id, sum(200 + coalesce(briefing_tokens, 0) + coalesce(result_tokens, 0))
+FROM internal_live WHERE run_id IN given GROUP BY run_id ORDER BY min(start_ns), run_id
+"""
+SPANS = f"""
+SELECT run_id, {_SPAN}, content FROM internal_live WHERE run_id IN given
+ORDER BY start_ns, end_ns DESC NULLS FIRST, span_id
+"""
+FINDINGS = """
+SELECT * EXCEPT (owner, span_id, start_ns) FROM (SELECT * FROM findings WHERE run_id IN given) AS f
+LEFT JOIN (SELECT run_id AS owner, span_id, start_ns FROM internal_live WHERE run_id IN given) AS s
+    ON s.owner = f.run_id AND s.span_id = f.boundary_id
+ORDER BY start_ns, boundary_id, rule, field
+"""
+
+_RUNS_WITH = "run_id IN (SELECT run_id FROM internal_live WHERE {})".format
+_RUN_FILTERS = {
+    "label": "label = {label:String}",
+    "since": _RUNS_WITH("start_ns >= toInt128({since:Int64}) * 1000")
+    + " AND toUnixTimestamp64Micro(started_at) >= {since:Int64}",
+    "agent": _RUNS_WITH("agent = {agent:String} OR sender = {agent:String}"),
+    "invocation": _RUNS_WITH("invocation = {invocation:String}"),
+}
+
+
+def runs(filters: Iterable[str]) -> str:
+    conditions = " AND ".join(["true", *(_RUN_FILTERS[name] for name in filters)])
+    return f"SELECT * FROM runs WHERE {conditions} ORDER BY started_at, run_id"
+
+
+COUNTS = """
+SELECT
+    uniqExact(run_id) AS runs, countIf(record = 'boundary') AS boundaries,
+    countIf(coalesce(status, '') = 'unfinished') AS unfinished,
+    countIf(record = 'model_call') AS model_calls,
+    (
+        SELECT sum(toUInt64OrZero(value)) FROM internal_state FINAL WHERE topic = 'damaged_lines'
+    ) AS damaged_lines
+FROM internal_live
+"""
+_BY_SEVERITY = """
+countIf(severity = 'error') AS errors, countIf(severity = 'warning') AS warnings,
+countIf(severity = 'info') AS notes
+"""
+_FAILED = "countIf(record = 'boundary' AND coalesce(status, '') = 'error')"
+STORE_TOTALS = f"""
+SELECT * FROM (
+    SELECT uniqExact(run_id), countIf(record = 'boundary'), uniqExactIf(agent, record = 'boundary'),
+        {_FAILED}, sum(coalesce(result_tokens, 0))
+    FROM internal_live
+) AS s CROSS JOIN (SELECT {_BY_SEVERITY} FROM findings) AS f
+"""
+
+_NAME = "if({named:Bool}, run_name, NULL)"
+RUN_ORDER = """
+SELECT first, matching, place, run_id FROM (
+    SELECT run_id, place, count() OVER () AS matching,
+        minIf(place, {start:String} IN ('', run_id)) OVER () AS first
+    FROM (
+        SELECT run_id,
+            toInt64(row_number() OVER (ORDER BY min(start_ns) DESC, run_id DESC)) AS place
+        FROM internal_live WHERE true GROUP BY run_id
+    )
+) WHERE first > 0 AND abs(place - first) <= {size:Int64} ORDER BY place
+"""
+_MATCHING = f"""
+WHERE run_id IN (
+    WITH lowerUTF8({{search:String}}) AS sought
+    SELECT run_id FROM internal_live
+    WHERE startsWith(run_id, sought) OR run_id = {{keyed:String}} OR position(
+        lowerUTF8(arrayStringConcat([{_NAME}, label, sender, agent], '\\n')), sought
+    ) > 0
+    UNION ALL SELECT run_id FROM findings WHERE position(rule, lowerUTF8({{search:String}})) > 0
+)
+"""
+RUN_ORDER_MATCHING = RUN_ORDER.replace("WHERE true", _MATCHING)
+RUN_FIGURES = f"""
+SELECT * EXCEPT (errors, warnings, notes),
+    coalesce(errors, 0), coalesce(warnings, 0), coalesce(notes, 0)
+FROM (
+    SELECT run_id, coalesce(argMin({_NAME}, start_ns), argMin(agent, start_ns)),
+        argMin(label, start_ns), fromUnixTimestamp64Micro(intDiv(min(start_ns), 1000), 'UTC'),
+        countIf(record = 'boundary'), sum(coalesce(result_tokens, 0)),
+        countIf(record = 'model_call'), {_FAILED},
+        countIf(record = 'boundary' AND coalesce(status, '') = 'unfinished')
+    FROM internal_live WHERE run_id IN given GROUP BY run_id
+) AS s LEFT JOIN (
+    SELECT run_id, {_BY_SEVERITY} FROM findings WHERE run_id IN given GROUP BY run_id
+) AS f USING (run_id)
+"""
+RUN_IDS_FROM = """
+SELECT DISTINCT run_id FROM internal_live WHERE startsWith(run_id, {prefix:String}) LIMIT 2
+"""
+_REVISION = """
+SELECT count(), sum(version), (SELECT count() FROM findings {0}) FROM internal_live {0}
+""".format
+REVISION = _REVISION("")
+REVISION_OF_RUN = _REVISION("WHERE run_id = {run:String}")
+
+_OF_AGENT = "(agent = {agent:String} OR sender = {agent:String})"
+VIEW_ROWS = {
+    "boundaries": f"""
+        SELECT * FROM boundaries WHERE run_id IN given AND ({{anyone:Bool}} OR {_OF_AGENT})
+        ORDER BY started_at, duration_ms DESC NULLS FIRST, boundary_id
+    """,
+    "model_calls": f"""
+        SELECT * FROM model_calls WHERE run_id IN given AND (
+            {{anyone:Bool}} OR (boundary_id IS NULL AND {{agent:String}} = 'main')
+            OR (run_id, coalesce(boundary_id, '')) IN (
+                SELECT run_id, boundary_id FROM boundaries WHERE run_id IN given AND {_OF_AGENT}
+            )
+        )
+        ORDER BY started_at, run_id, boundary_id
+    """,
+}
+
+CANONICAL = "SELECT formatQuerySingleLine({text:String})"
+OFF_LIMITS = """
+SELECT 'database', name FROM system.databases WHERE name != currentDatabase()
+UNION ALL SELECT 'table', name FROM system.tables WHERE database = currentDatabase()
+UNION ALL SELECT 'function', name FROM system.table_functions
+UNION ALL SELECT 'function', name FROM system.functions WHERE origin != 'System'
+"""

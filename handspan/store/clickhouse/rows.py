@@ -1,0 +1,144 @@
+"""A spool line as a row, and which of two rows for one span stands."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from handspan.model import spans
+
+Row = dict[str, Any]
+
+_TEXTS = {
+    "run_name": spans.RUN_NAME,
+    "label": spans.RUN_LABEL,
+    "invocation": "handspan.invocation",
+    "parent_id": "handspan.parent_id",
+    "kind": "handspan.kind",
+    "sender": "handspan.sender",
+    "agent": "gen_ai.agent.name",
+    "framework": "handspan.framework",
+    "status": "handspan.status",
+    "source": "handspan.source",
+    "error_type": "error.type",
+    "result_shape": "handspan.result.shape",
+    "result_types": "handspan.result.types",
+    "model": "gen_ai.request.model",
+    "provider": "gen_ai.provider.name",
+}
+_COUNTS = {
+    "briefing_tokens": "handspan.briefing.tokens",
+    "result_tokens": "handspan.result.tokens",
+    "offered_tokens": "handspan.offered_tokens",
+    "delivered_tokens": "handspan.delivered_tokens",
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
+}
+_RANK_SHIFT = 60
+
+
+class Kept(NamedTuple):
+    """What the server has under a key."""
+
+    version: int
+    digest: int
+    has_content: bool
+    start_ns: int
+    end_ns: int | None
+    parent_span_id: str | None
+    undone: bool
+    record: str
+
+
+def rows_of(lines: bytes) -> tuple[list[Row], list[Row], int]:
+    """The spans and the sightings, one row for each, and how many lines were neither."""
+    best: dict[tuple[bool, str, str], Row] = {}
+    damaged = 0
+    for line in filter(bytes.strip, lines.split(b"\n")):
+        try:
+            row = _row(from_json(line))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            damaged += 1
+            continue
+        key = ("run_id" not in row, *key_of(row))
+        if key not in best or _rank(row) >= _rank(best[key]):
+            best[key] = row
+    own = [row for key, row in best.items() if not key[0]]
+    return own, [row for key, row in best.items() if key[0]], damaged
+
+
+def key_of(row: Row) -> tuple[str, str]:
+    return row.get("run_id", row["trace_id"]), row["span_id"]
+
+
+def beats(row: Row, kept: Kept | None) -> bool:
+    """As the docstring of `Store.add` says."""
+    if kept is None or kept.undone:
+        return True
+    ours, theirs = _rank(row), _rank(kept._asdict())
+    return ours > theirs or (ours == theirs and row["digest"] != kept.digest)
+
+
+def differs(row: Row, kept: Kept | None) -> bool:
+    compared = ("digest", "start_ns", "end_ns", "parent_span_id")
+    return kept is None or kept.undone or any(row[n] != getattr(kept, n) for n in compared)
+
+
+def versioned(row: Row, kept: Kept | None) -> Row:
+    """The rank leads, for writers that cannot see each other. A slow clock still beats `kept`."""
+    version = _rank(row) << _RANK_SHIFT | time.time_ns() // 1000
+    return row | {"version": max(version, kept.version + 1 if kept else 0)}
+
+
+def _rank(row: Row) -> int:
+    return 2 * (row["end_ns"] is not None) + int(row["has_content"])
+
+
+def _row(line: dict[str, Any]) -> Row:
+    found, content = line["attributes"], to_json(line["content"])
+    attributes, record = to_json(found), _text(found[spans.RECORD])
+    # The digest leaves the times out: those of a log with no clock differ from import to import.
+    digest = hashlib.blake2b(attributes + content, digest_size=8).digest()
+    row = {
+        **{
+            name: _text(line.get(name))
+            for name in ("trace_id", "span_id", "parent_span_id", "name")
+        },
+        **{name: _count(line.get(name)) for name in ("start_ns", "end_ns")},
+        "attributes": attributes,
+        "content": content,
+        "has_content": content != b"{}",
+        "digest": int.from_bytes(digest),
+    }
+    if None in (row["trace_id"], row["span_id"], row["start_ns"], record, line["content"]):
+        raise ValueError("not a span")
+    if record == spans.SIGHTING:
+        return row
+    cost = found.get("handspan.cost_usd")
+    return {
+        **row,
+        **{column: _text(found[name]) for column, name in _TEXTS.items() if name in found},
+        **{column: _count(found[name]) for column, name in _COUNTS.items() if name in found},
+        "run_id": _text(found.get(spans.RUN_ID)) or row["trace_id"],
+        "record": record,
+        "cost_usd": cost if type(cost) in (int, float) and math.isfinite(cost) else None,
+        "untimed": spans.UNTIMED in found,
+        "assembled": spans.CONVENTION in found,
+    }
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else to_json(value).decode()
+
+
+def _count(value: Any) -> int | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        if abs(number := int(value)) < 2**63:
+            return number
+    return None
