@@ -11,6 +11,7 @@ from typing import Protocol
 
 from handspan.importers.branches import Conversation
 from handspan.importers.logfile import LogFile, shown
+from handspan.importers.traces import Traces
 from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.records import Record
@@ -49,6 +50,7 @@ class Context:
     report: Callable[[HandspanError], None]
     """Tells the user of a fault. The import goes on, and ends with exit code 2."""
     on_read: Callable[[Path, int], None]
+    traces: Traces
     opened: set[Path] = field(default_factory=set)
 
     @contextmanager

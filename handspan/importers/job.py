@@ -16,7 +16,6 @@ from handspan.importers.walk import files_under, is_named_as_json, may_be_log
 from handspan.model.errors import HandspanError
 from handspan.model.measure import Gauge
 from handspan.model.settings import Settings
-from handspan.model.spans import Span
 
 # Claude Code saves any tool's output there, as text, and calls some of it `.json`.
 _SAVED_OUTPUT = "tool-results"
@@ -48,10 +47,13 @@ class ImportJob:
         self._tell = report
         self._advance = advance
         self._importers = all_importers()
-        self._context = Context(settings, Gauge.of(settings), self._report, self._on_read)
+        self._context = Context(
+            settings, Gauge.of(settings), self._report, self._on_read, self.tally.traces
+        )
         self._reported: set[str] = set()
         self._named: set[Path] = set()
         self._doubtful: set[Path] = set()
+        """Found under a name that other files have too, and not yet known to be a log."""
         self._positions: dict[Path, tuple[int, int]] = {}
         self._done = self._total = 0
         self._understood: set[Path] = set()
@@ -114,7 +116,11 @@ class ImportJob:
 
     def _read(self, path: Path) -> Iterator[Imported]:
         with self._context.open(path) as log:
-            importer = next((each for each in self._importers if each.detect(log)), None)
+            try:
+                importer = next((each for each in self._importers if each.detect(log)), None)
+            finally:
+                if log.is_laid_out_as_spans:
+                    self._doubtful.discard(path)
             if importer is None:
                 self._pass_over(log)
                 return
@@ -125,8 +131,6 @@ class ImportJob:
                 # Counted at once: a file that is given up halfway has still been imported from.
                 self.tally.logs += idle
                 idle = False
-                if isinstance(imported, Span):
-                    self.tally.traces.note(path, imported)
                 yield imported
             self.tally.logs += idle
             self.tally.idle_logs += idle

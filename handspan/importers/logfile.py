@@ -15,12 +15,13 @@ from typing import BinaryIO
 from handspan.importers.damage import Damage
 from handspan.importers.document import Document, decode_at
 from handspan.importers.layouts import frames, plain, printed
-from handspan.importers.unpacking import GZIP, Unpacked, packed_otherwise
+from handspan.importers.unpacking import GZIP, Unpacked, has_zstd_frames, packed_otherwise
 from handspan.model import limits
 from handspan.model.charset import sniff_charset
 from handspan.model.errors import HandspanError
 
 _HEAD_DOCUMENTS = 50
+_OPENING = limits.MIB
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
 # How far into a program's output its first span is looked for.
 _OUTPUT_CHARS = 16 * limits.MIB
@@ -40,6 +41,8 @@ class LogFile:
         self.size = status.st_size
         """On disk, so before any unpacking."""
         self.modified_ns = max(status.st_mtime_ns, 0)
+        self.is_laid_out_as_spans = False
+        """Once `head` was asked for: whether only spans are written so, even if none was whole."""
         self._file = file
         self._on_read = on_read
         self._unpacked = Unpacked(file) if file.read(2) == GZIP else None
@@ -55,7 +58,7 @@ class LogFile:
         for document in self._rest:
             head.append(document)
             size += len(document.text or document.value)
-            if len(head) >= _HEAD_DOCUMENTS or size >= plain.CHUNK_CHARS:
+            if len(head) >= _HEAD_DOCUMENTS or size >= _OPENING:
                 break
         return head
 
@@ -75,14 +78,16 @@ class LogFile:
 
     def _parse(self) -> Iterator[Document]:
         self._bytes.seek(0)
-        opening = self._bytes.read(plain.CHUNK_CHARS)
+        opening = self._bytes.read(_OPENING)
         self._bytes.seek(0)
+        self.is_laid_out_as_spans = has_zstd_frames(opening) or frames.is_protobuf(opening)
         if archive := packed_otherwise(self.shown, opening):
             raise archive
-        if frames.is_protobuf(opening):
+        if self.is_laid_out_as_spans:
             documents = frames.messages(self._bytes, opening, self._damage)
         else:
             documents = self._of_text(sniff_charset(opening))
+        del opening
         for document in documents:
             self._on_read(self._file.tell())
             yield document
@@ -91,13 +96,14 @@ class LogFile:
         errors = "surrogateescape" if charset.startswith("utf-8") else "replace"
         # Kept, since a wrapper closes its file when it is let go.
         self._text = text = io.TextIOWrapper(self._bytes, charset, errors)
-        opening = text.read(plain.CHUNK_CHARS)
+        opening = text.read(_OPENING)
         first, _, rest = opening.lstrip("\ufeff \t\n").partition("\n")
         is_binary = _BINARY.search(first[:100])
         is_text = first and not first.startswith(("{", "["))
-        further = text.read(_OUTPUT_CHARS) if is_text and not is_binary else ""
+        further = "" if is_binary or printed.JSON.match(opening) else text.read(_OUTPUT_CHARS)
         text.seek(0)
         if printed.is_printed(opening + further):
+            self.is_laid_out_as_spans = True
             return printed.among_output(text, self._damage)
         second = rest.lstrip("\n").partition("\n")[0]
         goes_on = first.rstrip().endswith(("[", "{", ",", ":"))

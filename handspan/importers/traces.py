@@ -6,9 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from handspan.model.spans import Span
+from handspan.importers.spans.wire import WireSpan
 
 _NAMES = 200
+_NAME_CHARS = 200
 _NAMED_FILES = 1000
 
 
@@ -19,10 +20,10 @@ class Traces:
     files: dict[Path, tuple[Path]] = field(default_factory=dict)
     """Each file with a span, and the one tuple that all traces found only there share."""
     names: dict[Path, Counter[str]] = field(default_factory=dict)
-    """The first span names of the first files: enough to suggest some."""
+    """The first span names of the first files: enough to suggest some. Not yet redacted."""
     spans: int = 0
 
-    def note(self, path: Path, span: Span) -> None:
+    def note(self, path: Path, span: WireSpan) -> None:
         self.spans += 1
         alone = self.files.setdefault(path, (path,))
         known = self.files_of.setdefault(span.trace_id, alone)
@@ -31,5 +32,5 @@ class Traces:
             self.files_of[span.trace_id] = known + alone
         if len(self.files) <= _NAMED_FILES:
             names = self.names.setdefault(path, Counter())
-            if len(names) < _NAMES or span.name in names:
-                names[span.name] += 1
+            if (name := span.name[:_NAME_CHARS]) in names or len(names) < _NAMES:
+                names[name] += 1

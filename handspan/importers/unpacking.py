@@ -12,7 +12,7 @@ from handspan.model.errors import HandspanError
 
 GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
-# Where each kind's mark stands. The collector packs each of its frames, after the length.
+# Where each kind's mark stands.
 _ARCHIVES = (
     (0, _ZSTD, "compressed with zstd"),
     (0, b"PK\x03\x04", "a zip archive"),
@@ -63,8 +63,13 @@ class Unpacked(io.RawIOBase):
         return len(data)
 
 
+def has_zstd_frames(opening: bytes) -> bool:
+    """The collector packs each of its frames on its own, after the length."""
+    return opening.startswith(_ZSTD, 4)
+
+
 def packed_otherwise(shown: str, opening: bytes) -> HandspanError | None:
-    if opening.startswith(_ZSTD, 4):
+    if has_zstd_frames(opening):
         return HandspanError(
             f"{shown} holds frames compressed with zstd.",
             "Remove `compression` from the collector's file exporter, and export again.",

@@ -4,6 +4,7 @@ from handspan.importers.branches import Conversation
 from handspan.importers.job import ImportJob
 from handspan.model.records import Boundary, ModelCall
 from handspan.model.settings import load_settings
+from handspan.model.spans import Span
 
 
 class Read:
@@ -17,6 +18,7 @@ class Read:
             is_chat = isinstance(each, Conversation)
             records += [*each.boundaries, *each.model_calls] if is_chat else [each]
         records.sort(key=lambda record: record.start_ns)
+        self.spans = [record for record in records if isinstance(record, Span)]
         self.tally = job.tally
         self.boundaries = [record for record in records if isinstance(record, Boundary)]
         self.model_calls = [record for record in records if isinstance(record, ModelCall)]

@@ -129,14 +129,14 @@ def test_loops_and_pipes_in_a_folder_do_not_hang_the_import(read):
     assert "is not a regular file" in read(Path("logs/pipe.jsonl")).messages[0]
 
 
-def _places(value):
+def places(value):
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
         if isinstance(item, dict | list):
-            yield from _places(item)
+            yield from places(item)
 
 
-_ODD = [None, True, -1, 1e300, float("nan"), "", "\ud800", "../..", [], [None], {}, {"a": []}]
+ODD = [None, True, -1, 1e300, float("nan"), "", "\ud800", "../..", [], [None], {}, {"a": []}]
 _SESSION = one_delegation().launches("c", "Go.", "a").user(notification("a", "Went.", "c")).lines
 _CALL = {"function": {"name": "f", "arguments": "{}"}}
 _TALK = [
@@ -149,8 +149,8 @@ _TALK = [
 @given(st.sampled_from([_SESSION, _TALK]), st.data())
 def test_a_field_of_the_wrong_type_never_breaks_the_import(read, lines, data):
     lines = copy.deepcopy(lines)
-    for holder, key in data.draw(st.lists(st.sampled_from(list(_places(lines))), max_size=6)):
-        holder[key] = data.draw(st.sampled_from(_ODD))
+    for holder, key in data.draw(st.lists(st.sampled_from(list(places(lines))), max_size=6)):
+        holder[key] = data.draw(st.sampled_from(ODD))
     Path("a.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     found = read(Path("a.jsonl"))
     assert all("unknown format" in message for message in found.messages)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from handspan.cli.importing.queries import labels_of
@@ -10,7 +9,8 @@ from handspan.importers.branches import Branches, Conversation
 from handspan.importers.importer import Imported
 from handspan.model.records import Boundary, Record
 from handspan.model.settings import Settings
-from handspan.model.spans import RUN_ID, RUN_LABEL, Span
+from handspan.model.sightings import sighting_in, stored
+from handspan.model.spans import RECORD, RUN_ID, RUN_LABEL, SIGHTING, Span
 from handspan.store import BATCH_BYTES, Loaded, Store, open_store
 
 _BYTES_BESIDES_TEXT = 1000
@@ -75,7 +75,7 @@ class Batches:
     def _labelled_spans(self, store: Store) -> list[Span]:
         kept = {} if self.settings.label or not self._spans else self._kept_labels(store)
         return [
-            replace(span, attributes={**span.attributes, RUN_LABEL: label})
+            _with_label(span, label)
             if (label := self.settings.label or kept.get(_group(span)))
             else span
             for span in self._spans
@@ -83,24 +83,34 @@ class Batches:
 
     def _kept_labels(self, store: Store) -> dict[str, str]:
         """By `_group`, the stored label, unless the spans bring that label themselves."""
-        brought: dict[str, set[str | None]] = defaultdict(set)
-        for span in self._spans:
-            brought[_group(span)].add(span.attributes.get(RUN_LABEL))
         known = store.runs_of_traces(list({span.trace_id for span in self._spans}))
         run_ids = {trace_id: min(runs)[0] for trace_id, runs in known.items()}
         named = {span.attributes.get(RUN_ID) for span in self._spans if span.trace_id in known}
         run_ids |= {run_id: run_id for run_id in named if run_id}
         labels = labels_of(store, run_ids.values())
-        return {
-            group: labels[run_id]
-            for group, run_id in run_ids.items()
-            if run_id in labels and labels[run_id] not in brought[group]
-        }
+        kept = {group: labels[run_id] for group, run_id in run_ids.items() if run_id in labels}
+        for span in self._spans:
+            if (group := _group(span)) in kept and _label(span) == kept[group]:
+                del kept[group]
+        return kept
 
 
 def _group(span: Span) -> str:
     """Its run where the span names one. Otherwise only the store knows the run of its trace."""
     return str(span.attributes.get(RUN_ID) or span.trace_id)
+
+
+def _label(span: Span) -> str | None:
+    if span.attributes[RECORD] == SIGHTING:
+        return sighting_in(span).run_label
+    return span.attributes.get(RUN_LABEL)
+
+
+def _with_label(span: Span, label: str) -> Span:
+    if span.attributes[RECORD] != SIGHTING:
+        return replace(span, attributes={**span.attributes, RUN_LABEL: label})
+    attributes, _ = stored(replace(sighting_in(span), run_label=label))
+    return replace(span, attributes=attributes)
 
 
 def _weight(record: Record) -> int:

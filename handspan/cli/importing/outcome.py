@@ -12,6 +12,7 @@ from handspan.cli.importing.batches import Batches
 from handspan.cli.importing.queries import with_handover
 from handspan.dashboards.text import counted
 from handspan.importers.job import Tally
+from handspan.model import fields
 from handspan.store import Store, open_store
 
 _TRACES_PER_READ = 50_000
@@ -118,7 +119,8 @@ class Outcome:
             names.update(traces.names[path])
         if names:
             shown = [
-                f"{name[:_NAME_CHARS]!r} ({n:,})" for name, n in names.most_common(_SHOWN_NAMES)
+                f"{fields.name(name)[:_NAME_CHARS]!r} ({n:,})"
+                for name, n in names.most_common(_SHOWN_NAMES)
             ]
             yield f"  Spans seen: {', '.join(shown)}{' and others' * (len(names) > _SHOWN_NAMES)}."
             yield (

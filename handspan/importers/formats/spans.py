@@ -31,7 +31,7 @@ class SpanImporter:
             for document in log.documents():
                 only_other_signals = only_other_signals and is_other_signal(document.value)
                 for number, found in enumerate(spans_in(document.value, {}), 1):
-                    if isinstance(span := _read(found, context), Rejected):
+                    if isinstance(span := _read(found, log, context), Rejected):
                         rejected += 1
                         first = first or f"{log.place(document)}, span {number:,}: {span.reason}"
                     else:
@@ -47,13 +47,15 @@ class SpanImporter:
             )
 
 
-def _read(found: WireSpan | Rejected, context: Context) -> Span | Rejected:
+def _read(found: WireSpan | Rejected, log: LogFile, context: Context) -> Span | Rejected:
     if isinstance(found, Rejected):
         return found
     try:
-        return read_span(found, context.gauge, context.settings)
+        span = read_span(found, context.gauge, context.settings)
     except ValueError as error:
         return Rejected(str(error).rstrip("."))
+    context.traces.note(log.path, found)
+    return span
 
 
 def _rejection(first: str, others: int, kept: int) -> HandspanError:

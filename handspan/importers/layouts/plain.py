@@ -11,7 +11,7 @@ from handspan.importers.damage import NOT_UTF8, TORN, Damage
 from handspan.importers.document import Document, after_space, decode_at
 from handspan.model import limits
 
-CHUNK_CHARS = limits.MIB
+CHUNK_CHARS = limits.MIB // 4
 
 
 def whole(text: TextIO, damage: Damage) -> Iterator[Document]:

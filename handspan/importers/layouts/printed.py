@@ -12,7 +12,7 @@ from handspan.importers.layouts.plain import CHUNK_CHARS, decoded
 from handspan.model import limits
 
 _SPAN = re.compile(r'\{\s*"name":\s*"(?:[^"\\\n]|\\.)*+",\s*"context":\s*\{\s*"trace_id"')
-_JSON = re.compile(r'[\ufeff\s]*(\[\s*)*\{\s*"')
+JSON = re.compile(r'[\ufeff\s]*(\[\s*)*\{\s*"')
 _REMAINS = re.compile(r'"trace_state":\s*"')
 _BEGUN = re.compile(r'^\{\s*("name":[^{}]*(\{[^{}]*)?|"\w{0,4}"?)?\Z', re.MULTILINE)
 # The end of a chunk is looked at again with the next, in case a span's opening lies across both.
@@ -23,7 +23,7 @@ def is_printed(opening: str) -> bool:
     """Whether spans stand on their own in the text, rather than inside a larger document."""
     span = _SPAN.search(opening)
     return span is not None and (
-        opening[: span.start()][-1:] in ("", "\n", "\ufeff") or not _JSON.match(opening)
+        opening[: span.start()][-1:] in ("", "\n", "\ufeff") or not JSON.match(opening)
     )
 
 

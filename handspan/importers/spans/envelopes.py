@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
-from handspan.importers.spans.flat import flat_span, is_flat_span
+from handspan.importers.spans.flat import Row, flat_span, is_flat_span, with_descendants
 from handspan.importers.spans.jaeger import is_jaeger_span, jaeger_span
 from handspan.importers.spans.otlp import spans_of_json, spans_of_protobuf
 from handspan.importers.spans.wire import Rejected, WireSpan
@@ -36,7 +35,7 @@ def holds_spans(value: Any, level: int = 0) -> bool:
         return any(holds_spans(item, level + 1) for item in value[:_JUDGED_ITEMS])
     if not isinstance(value, dict):
         return isinstance(value, bytes)
-    if _request(value) is not None or _reader(value, {}) or _is_empty_export(value):
+    if _request(value) is not None or _reader(value) or _is_empty_export(value):
         return True
     return any(holds_spans(value.get(key), level + 1) for key in _ENVELOPES)
 
@@ -50,7 +49,7 @@ def is_other_signal(value: Any) -> bool:
     return is_log_record or not _SIGNALS.isdisjoint(item)
 
 
-def spans_in(value: Any, around: dict[str, Any], level: int = 0) -> Found:
+def spans_in(value: Any, around: Row, level: int = 0) -> Found:
     """Of parsed JSON, or of a protobuf request's bytes. `around` is the object that holds it."""
     item = fields.mapping(value)
     if isinstance(value, bytes):
@@ -60,11 +59,12 @@ def spans_in(value: Any, around: dict[str, Any], level: int = 0) -> Found:
             yield from spans_in(each, around, level + 1)
     elif (request := _request(item)) is not None:
         yield from _guarded(spans_of_json(request))
-    elif read := _reader(item, around):
-        try:
-            yield read()
-        except ValueError as error:
-            yield Rejected(str(error))
+    elif read := _reader(item):
+        for each in with_descendants(item):
+            try:
+                yield read(each, around)
+            except ValueError as error:
+                yield Rejected(str(error))
     elif level <= _LEVELS and (inside := _inside(item)):
         for each in inside:
             yield from spans_in(each, item, level + 1)
@@ -72,7 +72,7 @@ def spans_in(value: Any, around: dict[str, Any], level: int = 0) -> Found:
         yield Rejected("it lacks a span's id, name or start time")
 
 
-def _inside(item: dict[str, Any]) -> list[Any]:
+def _inside(item: Row) -> list[Any]:
     held = [item[key] for key in _ENVELOPES if isinstance(item.get(key), list | dict)]
     return held if len(held) == 1 else [*filter(holds_spans, held)] or held[:1]
 
@@ -84,7 +84,7 @@ def _guarded(found: Found) -> Found:
         yield Rejected(f"{error}, so the rest of that request was not read")
 
 
-def _request(item: dict[str, Any]) -> dict[str, Any] | None:
+def _request(item: Row) -> Row | None:
     """The OTLP request that it is, or that it would be a part of."""
     if not _REQUESTS.isdisjoint(item):
         return item
@@ -100,19 +100,20 @@ def _request(item: dict[str, Any]) -> dict[str, Any] | None:
     return None
 
 
-def _reader(item: dict[str, Any], around: dict[str, Any]) -> Callable[[], WireSpan] | None:
+def _reader(item: Row) -> Callable[[Row, Row], WireSpan] | None:
+    """What reads the span that it is, given that and the object around it."""
     if is_jaeger_span(item):
-        return partial(jaeger_span, item, around)
+        return jaeger_span
     if is_zipkin_span(item):
-        return partial(zipkin_span, item)
-    return partial(flat_span, item, around) if is_flat_span(item) else None
+        return lambda span, _: zipkin_span(span)
+    return flat_span if is_flat_span(item) else None
 
 
-def _is_empty_export(item: dict[str, Any]) -> bool:
+def _is_empty_export(item: Row) -> bool:
     """What Jaeger and Tempo answer when they find nothing."""
     is_jaeger = item.get("data") == [] and item.keys() >= {"total", "errors"}
     return is_jaeger or item == {"batches": []}
 
 
-def _listed(item: dict[str, Any], key: str) -> list[dict[str, Any]]:
+def _listed(item: Row, key: str) -> list[Row]:
     return fields.mappings(item.get(key))

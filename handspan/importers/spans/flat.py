@@ -6,7 +6,7 @@ No standard says what the keys are called, so they are matched without case, dot
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -44,6 +44,7 @@ _TRACE_IDS = ("traceid", "contexttraceid", "spancontexttraceid")
 _PARENT_IDS = ("parentspanid", "parentid", "parentspancontextspanid", "parent")
 _NAMES = ("name", "spanname", "operationname")
 _SCOPES = ("scope", "instrumentationscope", "instrumentationlibrary")
+_CHILDREN = ("children", "child_spans", "childSpans", "spans")
 _OPENED = frozenset({"context", "spancontext", "parent", "parentspancontext", "status", *_SCOPES})
 _OTEL_KINDS = ("INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER", "UNSPECIFIED", "UNKNOWN")
 
@@ -60,17 +61,14 @@ def flat_span(item: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
     """`trace` is the object around the span, which may hold the trace's id."""
     row = _row(item)
     trace_id = _first(row, *_TRACE_IDS) or _first(_row(trace), *_TRACE_IDS)
-    ids = (
-        id_of(trace_id, "trace id", TRACE_DIGITS, any_text=True),
-        id_of(_first(row, *_SPAN_IDS, "id"), "span id", any_text=True),
-        optional_id(_first(row, *_PARENT_IDS), "parent id", any_text=True),
-    )
     start, unit = _timed(row, _STARTS if _has(row, _STARTS) else _MOMENTS)
     start_ns = time_ns(start, "start time", unit)
     status = str(_first(row, "statusstatuscode", "statuscode", "status")).upper()
     events = fields.mappings(_first(row, "events", "spanevents"))
     return WireSpan(
-        *ids,
+        trace_id=id_of(trace_id, "trace id", TRACE_DIGITS, any_text=True),
+        span_id=id_of(_first(row, *_SPAN_IDS, "id"), "span id", any_text=True),
+        parent_span_id=optional_id(_first(row, *_PARENT_IDS), "parent id", any_text=True),
         name=fields.string(_first(row, *_NAMES)),
         start_ns=start_ns,
         end_ns=_end(row, start_ns, unit or unit_of(start)),
@@ -83,6 +81,22 @@ def flat_span(item: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
     )
 
 
+def with_descendants(item: Row) -> Iterator[Row]:
+    """The span, and those that an export in the form of a tree has put inside it."""
+    pending = [item]
+    while pending:
+        yield (span := pending.pop())
+        if children := [child for key in _CHILDREN for child in fields.mappings(span.get(key))]:
+            row = _row(span)
+            for child in reversed(children):
+                own = _row(child)
+                ids = {
+                    "trace_id": _first(own, *_TRACE_IDS) or _first(row, *_TRACE_IDS),
+                    "parent_span_id": _first(own, *_PARENT_IDS) or _first(row, *_SPAN_IDS, "id"),
+                }
+                pending.append(child | ids)
+
+
 def _end(row: Row, start_ns: int, start_unit: int | None) -> int | None:
     end, unit = _timed(row, _ENDS)
     if end is not None:
@@ -91,7 +105,8 @@ def _end(row: Row, start_ns: int, start_unit: int | None) -> int | None:
     if duration is None:
         return None
     # The collector's ClickHouse table, known by its `SpanName`, counts nanoseconds.
-    unit = unit or start_unit or (1 if "spanname" in row or isinstance(duration, list) else None)
+    needs_no_unit = "spanname" in row or unit_of(duration) is None
+    unit = unit or start_unit or (1 if needs_no_unit else None)
     if unit is None:
         raise ValueError("it has no end time, and its duration names no unit as duration_ms does")
     return end_after(start_ns, duration, unit)
@@ -109,9 +124,9 @@ def _attributes(item: Mapping[str, Any], row: Row) -> dict[str, Any]:
 
 
 def _resource(row: Row) -> dict[str, Any]:
-    resource = fields.mapping(_first(row, "resource", "resourceattributes"))
+    resource = _first(row, "resource", "resourceattributes")
     service = {"service.name": row["servicename"]} if "servicename" in row else {}
-    return service | attributes_of(resource.get("attributes", resource))
+    return service | attributes_of(fields.mapping(resource).get("attributes", resource))
 
 
 def _event(row: Row, at_ns: int) -> WireEvent:

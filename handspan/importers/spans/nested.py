@@ -21,6 +21,7 @@ _PAYLOAD = re.compile(
     r"|gen_ai\.tool\.(call\.result|input|output)|(traceloop|langfuse)\..*\.(input|output)"
 )
 _NUMBERED = re.compile(r"llm\..*|gen_ai\.(prompt|completion)(\..*)?")
+_WRAPPER = re.compile(r"Value|(string|int|double|bool)(Value|_value)")
 _LEVELS = 12
 
 
@@ -30,14 +31,19 @@ def attributes_of(value: Any) -> dict[str, Any]:
         with suppress(ValueError, RecursionError):
             value = json.loads(value or "{}")
     if isinstance(value, list):
-        value = {
-            fields.string(pair.get("key")): pair.get("value") for pair in fields.mappings(value)
-        }
+        value = dict(map(_pair, fields.mappings(value)))
     if value is not None and not isinstance(value, dict):
         raise ValueError("its attributes are not an object")
     return {
         name: item for key, held in fields.mapping(value).items() for name, item in _flat(key, held)
     }
+
+
+def _pair(pair: dict[str, Any]) -> tuple[str, Any]:
+    """Go's SDK writes a value as `{"Type": ..., "Value": ...}`, and OTLP as `{"intValue": ...}`."""
+    value = pair.get("value", pair.get("Value"))
+    wrapped = [held for key, held in fields.mapping(value).items() if _WRAPPER.fullmatch(key)]
+    return fields.string(pair.get("key", pair.get("Key"))), wrapped[0] if wrapped else value
 
 
 def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -21,6 +21,7 @@ _BASE64 = {
 }
 _NO_ID = re.compile(r"(0x)?0*|none|null|nan", re.IGNORECASE)
 _NUMBER = re.compile(r"\d{1,25}(\.\d{1,25})?")
+_ISO_DURATION = re.compile(r"P(?:0D)?T(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}(?:\.\d{1,9})?)S)?")
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LATEST_NS = 9 * 10**18
@@ -78,6 +79,12 @@ def time_ns(value: Any, what: str, unit: int | None = None) -> int:
 
 
 def end_after(start_ns: int, duration: Any, unit: int) -> int:
+    """`duration` is a count of `unit`, `[seconds, nanoseconds]`, or ISO text such as `PT1M2.5S`."""
+    if isinstance(duration, str) and (parts := _ISO_DURATION.fullmatch(duration)):
+        hours, minutes, seconds = map(Decimal, parts.groups("0"))
+        duration, unit = int(((hours * 60 + minutes) * 60 + seconds) * SECOND), 1
+    elif isinstance(duration, str) and _number(duration) is None:
+        raise ValueError("its duration cannot be read as a time")
     return time_ns(start_ns + time_ns(duration, "duration", unit), "duration", 1)
 
 

@@ -14,6 +14,7 @@ from handspan.importers.formats.claude_code.session import Session
 from handspan.importers.formats.claude_code.subagents import SubagentFinder, is_subagent_file
 from handspan.importers.importer import Context, Imported
 from handspan.importers.logfile import LogFile
+from handspan.importers.spans.envelopes import holds_spans
 from handspan.importers.unpacking import unpacked_name
 from handspan.model import fields
 
@@ -39,7 +40,8 @@ class ClaudeCodeImporter:
 
     def detect(self, log: LogFile) -> bool:
         entries = (entry for document in log.head for entry, _ in entries_in(document))
-        return any(_is_transcript_line(fields.mapping(entry)) for entry in entries)
+        # A flat span may have a `type` and a `sessionId` as well.
+        return any(_is_transcript_line(fields.mapping(e)) and not holds_spans(e) for e in entries)
 
     def read(self, log: LogFile, context: Context) -> Iterator[Imported]:
         return self._repeats.without(Session(log, context, self._finder).records())
