@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from handspan.analyzers.feeds import Feeds
-from handspan.analyzers.identifiers import is_placeholder
 from handspan.analyzers.lineage import Value, lost_inside
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
+from handspan.model.identifiers import is_placeholder
 from handspan.model.outline import outline
 from handspan.model.records import Boundary
 from handspan.model.redaction import REDACTED

@@ -8,11 +8,11 @@ from itertools import pairwise
 from typing import Literal
 
 from handspan.analyzers.feeds import Feeds
-from handspan.analyzers.identifiers import is_placeholder
 from handspan.analyzers.rows import Originals, rows_in
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.declared import survives
+from handspan.model.identifiers import is_placeholder
 from handspan.model.outline import WORDY
 from handspan.model.records import Boundary
 from handspan.model.redaction import REDACTED

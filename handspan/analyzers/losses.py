@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from handspan.analyzers.feeds import Feeds
-from handspan.analyzers.identifiers import identifiers_in, is_placeholder
 from handspan.analyzers.lineage import Loss, Value, lost_inside, trace_back
 from handspan.analyzers.passthrough import dropped_identifiers
 from handspan.analyzers.run import RunView
 from handspan.analyzers.stranded import stranded
 from handspan.model.contents import Contents
+from handspan.model.identifiers import identifiers_in, is_placeholder
 from handspan.model.names import is_identifier_name, name_words
 from handspan.model.records import Boundary
 
@@ -136,7 +136,8 @@ def _got_through(shared: int) -> str:
 
 def is_restored(run: RunView, boundary: Boundary, value: Value) -> bool:
     """Whether the sender keeps hold of the value, and gives it to whoever comes next."""
-    if readers := run.derived(Feeds).fed_by(boundary):
+    # A handoff's history has the value only as it has everything, and apart from this result.
+    if readers := [r for r in run.derived(Feeds).fed_by(boundary) if r.kind != "handoff"]:
         return not any(value.is_absent_from(run.briefing(reader)) for reader in readers)
     parent = run.parent(boundary)
     return parent is not None and not value.is_absent_from(run.result(parent))

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from handspan.analyzers.identifiers import is_placeholder
 from handspan.analyzers.lineage import Value
 from handspan.analyzers.rows import Originals, Row, rows_in
 from handspan.model.contents import Contents, strings_of
+from handspan.model.identifiers import is_placeholder
 from handspan.model.names import plain_name
 from handspan.model.values import canonical
 

@@ -7,8 +7,8 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from handspan.analyzers.identifiers import identifiers_in, identifiers_in_text
 from handspan.model.contents import Contents
+from handspan.model.identifiers import identifiers_in, identifiers_in_text
 from handspan.model.names import plain_name
 from handspan.model.values import canonical, terms_in, unescaped
 

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from handspan.analyzers.identifiers import is_identifier
 from handspan.model.contents import Contents, is_set
+from handspan.model.identifiers import is_identifier
 from handspan.model.names import FieldPath, plain_name
 from handspan.model.values import canonical
 

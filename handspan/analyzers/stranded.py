@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handspan.analyzers.feeds import Feeds
-from handspan.analyzers.identifiers import identifiers_in, identifiers_in_text, is_identifier
 from handspan.analyzers.lineage import Loss, Value, lost_inside
 from handspan.analyzers.passthrough import is_bulk_halved, is_distilled
 from handspan.analyzers.rows import Originals, rows_in
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
+from handspan.model.identifiers import identifiers_in, identifiers_in_text, is_identifier
 from handspan.model.records import Boundary
 from handspan.model.values import canonical
 

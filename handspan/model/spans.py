@@ -73,7 +73,7 @@ DISCARDED_FIELDS = _DISCARDS["field"]
 
 
 @functools.lru_cache(maxsize=64)
-def _payload_names(side: str) -> dict[str, str]:
+def payload_names(side: str) -> dict[str, str]:
     figures = ("tokens", "shape", "argument", "fields", "types")
     flags = ("is_json", "cut", "redacted", "estimated", "partial")
     return {figure: f"handspan.{side}.{figure}" for figure in (*figures, *flags)}
@@ -187,7 +187,7 @@ def _put_boundary(attributes: dict[str, Any], content: dict[str, str], boundary:
 def put_payload(
     attributes: dict[str, Any], content: dict[str, str], side: str, payload: Payload
 ) -> None:
-    _put(attributes, payload, _payload_names(side))
+    _put(attributes, payload, payload_names(side))
     if payload.heaviest:
         names, tokens = zip(*payload.heaviest, strict=True)
         attributes[f"handspan.{side}.heaviest.names"] = names
@@ -199,7 +199,7 @@ def put_payload(
 
 
 def take_payload(rest: dict[str, Any], content: Mapping[str, str], side: str) -> Payload | None:
-    figures = _take(rest, _payload_names(side))
+    figures = _take(rest, payload_names(side))
     if not figures:
         return None
     names = rest.pop(f"handspan.{side}.heaviest.names", ())

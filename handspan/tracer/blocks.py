@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_claimed_traces: deque[str] = deque(maxlen=256)
+_claims: deque[tuple[str, int]] = deque(maxlen=256)
 
 
 class _Block:
@@ -71,8 +71,11 @@ class _RunSpan(Spanning):
         title = f"invoke_workflow {name or ''}".rstrip()
         super().__init__(recording, title, within, int(run_id, 16))
         # In a trace of the program's own, the first run is that trace, and any other is apart.
-        if key is None and within is None and self.trace_id not in (run_id, *_claimed_traces):
-            _claimed_traces.append(run_id := self.trace_id)
+        # Each message that carries the trace from another process may open it again.
+        claim = self.trace_id, self.parent_span_id if self.has_remote_parent else 0
+        if key is None and within is None and self.trace_id != run_id and claim not in _claims:
+            _claims.append(claim)
+            run_id = self.trace_id
         inherited = within.run.label if within else recording.settings.label
         self.run = Run(run_id, name, label or inherited)
         self.scope = scope.Scope(self.run, self.span, self.under)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
 from handspan.model import limits
-from handspan.model.records import TOP_SENDER, Boundary, Discard, Status
+from handspan.model.records import TOP_SENDER, Boundary, Discard, Payload, Status
 from handspan.tracer import scope, snapshot
 from handspan.tracer.guard import swallow
 from handspan.tracer.recorder import Recorder
@@ -58,6 +59,7 @@ class Crossing(InRun):
         self.error: str | None = None
         super().__init__(recorder, f"invoke_agent {site.agent}", within)
         self.size += len(self.briefing)
+        self._around = within.crossing if within else None
         self.sender = sender or (within.agent if within else TOP_SENDER)
         self.scope = scope.Scope(self.run, self.span, self.under, site.agent, self)
         # An SDK may copy the current span into its requests, so an adapter's is never made so.
@@ -157,6 +159,13 @@ class Crossing(InRun):
                 self.recorder.worker.revise(self)
         except Exception as fault:
             swallow("record a boundary", fault)
+
+    def briefings_around(self, gauge: Gauge) -> Iterator[Payload]:
+        """Those of the boundaries that enclose it. For the worker."""
+        around = self._around
+        while around is not None:
+            yield gauge.measure(snapshot.thaw(around.briefing), around.argument).payload
+            around = around._around
 
     def record(self, gauge: Gauge, settings: Settings) -> Boundary:
         from handspan.tracer.measuring import boundary_of

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from opentelemetry import trace
+
 from handspan.model import facts
 from handspan.model.prices import cost_usd
 from handspan.model.records import ModelCall, Status
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 class ModelRequest(InRun):
     """Set the attributes that become known, then `end` it. What stays None is unknown."""
+
+    span_kind = trace.SpanKind.CLIENT
 
     def __init__(
         self,

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import atexit
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
-from handspan.model.spans import Span
+from handspan.model.charset import well_formed
 from handspan.model.version import __version__
 from handspan.tracer.scope import ids
+
+if TYPE_CHECKING:
+    from handspan.model.outgoing import Outgoing
 
 _UNSET = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
 _lock = threading.RLock()
@@ -81,8 +84,29 @@ def exports_otlp() -> bool:
     return any(type(e).__module__.startswith("opentelemetry.exporter.otlp") for e in exporters)
 
 
-def end_span(live: trace.Span, span: Span, attributes: dict[str, Any]) -> None:
-    live.set_attributes(attributes)
-    if "error.type" in attributes:
-        live.set_status(trace.StatusCode.ERROR)
-    live.end(span.end_ns)
+def service_name() -> str | None:
+    """Unless it is the SDK's default."""
+    resource = getattr(_joined[0], "resource", None)
+    name = getattr(resource, "attributes", {}).get("service.name")
+    return name if isinstance(name, str) and not name.startswith("unknown_service") else None
+
+
+def end_span(live: trace.Span, leaving: Outgoing) -> None:
+    from handspan.model.outgoing import FINDING
+
+    # A model's name may only be known from its answer.
+    live.update_name(well_formed(leaving.span.name))
+    live.set_attributes(_settable(leaving.attributes))
+    for event in leaving.events:
+        live.add_event(FINDING, _settable(event), leaving.end_ns)
+    if (failure := leaving.failure) is not None:
+        live.set_status(trace.StatusCode.ERROR, failure or None)
+    live.end(leaving.span.end_ns)
+
+
+def _settable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: well_formed(value) if isinstance(value, str) else value
+        for name, value in attributes.items()
+        if value is not None
+    }

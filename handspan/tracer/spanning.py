@@ -15,14 +15,16 @@ from handspan.tracer.recorder import Recorder
 if TYPE_CHECKING:
     from handspan.model.measure import Gauge
     from handspan.model.settings import Settings
+    from handspan.tracer.sampling import Sampler
 
-_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 _JOB_BYTES = 1000
 _ADOPTED = 500
 
 
 class Spanning:
     """The part of a job that is a span. Without a provider of the program's, it costs two ids."""
+
+    span_kind = trace.SpanKind.INTERNAL
 
     def __init__(
         self, recorder: Recorder, name: str, within: scope.Scope | None, root_of: int | None = None
@@ -39,11 +41,16 @@ class Spanning:
             parent is within.under or not parent.get_span_context().is_valid
         ):
             parent = within.span
+        elif not parent.get_span_context().is_valid:
+            parent = recorder.started_by
         above = parent.get_span_context()
         self.live: trace.Span | None = None
         if tracer := recorder.tracer():
             self.live = tracer.start_span(
-                name, trace.set_span_in_context(parent, self.context), start_time=self.start_ns
+                name,
+                trace.set_span_in_context(parent, self.context),
+                self.span_kind,
+                start_time=self.start_ns,
             )
             own = self.live.get_span_context()
             if not own.is_valid or own.span_id == above.span_id:
@@ -53,13 +60,18 @@ class Spanning:
         else:
             if root_of is not None and (within is not None or not above.is_valid):
                 above = trace.INVALID_SPAN_CONTEXT
-            self.span = _own_span(above, root_of)
+            self.span = _own_span(above, root_of, recorder.sampler)
         self.parent_span_id = above.span_id
+        self.has_remote_parent = above.is_remote
         self.span_id = f"{self.span.get_span_context().span_id:016x}"
 
     @property
     def trace_id(self) -> str:
         return f"{self.span.get_span_context().trace_id:032x}"
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.span.get_span_context().trace_flags.sampled
 
     def stop_clock(self) -> None:
         """By the monotonic clock, so that a change of the time of day cannot bend a duration."""
@@ -77,15 +89,13 @@ class Spanning:
         }
 
 
-def _own_span(above: trace.SpanContext, root_of: int | None) -> trace.Span:
+def _own_span(above: trace.SpanContext, root_of: int | None, sampler: Sampler) -> trace.Span:
     span_id = scope.ids.getrandbits(64) or 1
-    if above.is_valid:
-        ids = trace.SpanContext(
-            above.trace_id, span_id, False, above.trace_flags, above.trace_state
-        )
-    else:
-        ids = trace.SpanContext(root_of or new_trace_id(), span_id, False, _SAMPLED)
-    return trace.NonRecordingSpan(ids)
+    trace_id = above.trace_id if above.is_valid else root_of or new_trace_id()
+    flags = sampler.flags(trace_id, above)
+    return trace.NonRecordingSpan(
+        trace.SpanContext(trace_id, span_id, False, flags, above.trace_state)
+    )
 
 
 def new_trace_id() -> int:

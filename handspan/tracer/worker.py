@@ -35,6 +35,10 @@ class Job(Protocol):
     live: trace.Span | None
     """Its span in the program's own TracerProvider, which the worker ends."""
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether its trace is one of those that go out."""
+
     def record(self, gauge: Gauge, settings: Settings) -> Record: ...
 
 

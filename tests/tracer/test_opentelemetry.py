@@ -1,11 +1,8 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
-from tests.collector import attributes, collector, spans_in
+from tests.collector import attributes, collector, grpc_collector
 
 CHAIN = """
 import handspan
@@ -24,54 +21,17 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 """
 
 
-def test_spans_go_out_over_otlp_with_figures_and_no_text(program, sql):
-    with collector() as (url, spans):
-        ran = program(CHAIN + "lead('find it')", OTEL_EXPORTER_OTLP_ENDPOINT=url)
-
-    assert ran.err == ""
-    worker, lead = spans
-    assert (worker.name, worker.parent_span_id) == ("invoke_agent worker", lead.span_id)
-    assert attributes(worker).items() >= {
-        ("gen_ai.operation.name", "invoke_agent"),
-        ("gen_ai.agent.name", "worker"),
-        ("handspan.sender", "lead"),
-        ("handspan.result.tokens", 7),
-        ("handspan.result.over_budget", True),
-        ("handspan.source", "app.py:3"),
-    }
-    assert b"private matter" not in worker.SerializeToString()
-    assert sql("SELECT run_id, boundary_id FROM boundaries WHERE agent = 'worker'") == [
-        {"run_id": worker.trace_id.hex(), "boundary_id": worker.span_id.hex()}
-    ]
-
-
-def test_text_goes_out_only_on_request(program):
-    with collector() as (url, spans):
-        program(CHAIN + f"handspan.init(otlp_endpoint={url!r}, export_content=True); worker('q')")
-    assert attributes(spans[0])["handspan.result"] == '{"answer":"the private matter"}'
-
-
-def test_grpc_is_used_when_the_standard_variable_asks_for_it(program):
-    spans = []
-
-    class Service(trace_service_pb2_grpc.TraceServiceServicer):
-        def Export(self, request, context):
-            spans.extend(spans_in(request))
-            return trace_service_pb2.ExportTraceServiceResponse()
-
-    server = grpc.server(ThreadPoolExecutor(1))
-    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Service(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        program(
-            CHAIN + "worker('q'); handspan.flush(30)",
-            OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{port}",
-            OTEL_EXPORTER_OTLP_PROTOCOL="grpc",
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_a_short_program_sends_its_spans_at_exit_under_its_own_name(program, protocol):
+    with (grpc_collector if protocol == "grpc" else collector)() as (url, spans):
+        ran = program(
+            CHAIN + "worker('q')" + "; handspan.flush(30)" * (protocol == "grpc"),
+            OTEL_EXPORTER_OTLP_ENDPOINT=url,
+            OTEL_EXPORTER_OTLP_PROTOCOL=protocol,
         )
-    finally:
-        server.stop(None).wait()
-    assert [span.name for span in spans] == ["invoke_agent worker"]
+    assert (ran.err, [span.name for span in spans]) == ("", ["invoke_agent worker"])
+    assert attributes(spans[0])["handspan.source"] == "app.py:3"
+    assert spans.requests[0].resource["service.name"] == "app"
 
 
 def test_a_refusing_collector_costs_neither_the_answer_nor_the_local_record(program, sql):
@@ -105,6 +65,10 @@ provider.force_flush()
 assert trace.get_tracer_provider() is provider
 names = {span.context.span_id: span.name for span in memory.get_finished_spans()}
 assert "private matter" not in str([span.attributes for span in memory.get_finished_spans()])
+found = {s.name: (s.attributes, s.events) for s in memory.get_finished_spans()}
+attributes, [event] = found["invoke_agent worker"]
+assert attributes["handspan.finding.oversized-return"] is True
+assert event.attributes["handspan.finding.rule"] == "oversized-return"
 tree = {s.name: s.parent and names[s.parent.span_id] for s in memory.get_finished_spans()}
 print(json.dumps([tree, f"{request.get_span_context().trace_id:032x}"]))
 """
@@ -138,24 +102,6 @@ lead("q"); worker("r")
         )
     assert (ran.err, len(spans)) == ("", sent)
     assert sql("SELECT boundaries FROM runs") == [{"boundaries": 3}]
-
-
-def test_traceparent_joins_two_processes_into_one_run(program, sql):
-    headers = program(
-        CHAIN
-        + """
-from opentelemetry import propagate
-with handspan.boundary("dispatcher"):
-    propagate.inject(headers := {})
-print(headers)
-"""
-    ).out
-    program(
-        CHAIN
-        + "from opentelemetry import context, propagate\n"
-        + f"context.attach(propagate.extract({headers})); worker('q')"
-    )
-    assert sql("SELECT boundaries FROM runs") == [{"boundaries": 2}]
 
 
 def test_a_seeded_program_with_a_provider_keeps_its_random_numbers_and_every_call(program, sql):

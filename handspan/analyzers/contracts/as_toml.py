@@ -10,9 +10,9 @@ from handspan.analyzers.contracts.as_schema import plain_schema
 from handspan.analyzers.contracts.comments import commented
 from handspan.analyzers.contracts.draft import Draft
 from handspan.analyzers.contracts.form import Form, is_data
-from handspan.analyzers.identifiers import identifiers_in
 from handspan.model.contents import Contents
 from handspan.model.declared import missing_fields
+from handspan.model.identifiers import identifiers_in
 from handspan.model.names import is_identifier_name
 
 _HEADROOM = 1.25

@@ -26,12 +26,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handspan.analyzers.identifiers import is_identifier, is_placeholder
 from handspan.analyzers.rows import rows_in
 from handspan.analyzers.rule import Rule, quoted
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.declared import lost_values
+from handspan.model.identifiers import is_identifier, is_placeholder
 from handspan.model.names import name_words, plain_name
 from handspan.model.records import Boundary, Finding
 from handspan.model.redaction import REDACTED

@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
+from handspan.model.alone import DUMP_TOKENS
 from handspan.model.records import Finding
 
 _WHOLE = 0.9
@@ -55,4 +56,4 @@ def check(run: RunView) -> Iterator[Finding]:
 
 
 _MORE_EXACT = ("oversized-return", "growing-context", "duplicated-context")
-RULE = Rule("context-dump", "warning", check, threshold=1000, yields_to=_MORE_EXACT)
+RULE = Rule("context-dump", "warning", check, threshold=DUMP_TOKENS, yields_to=_MORE_EXACT)

@@ -17,38 +17,23 @@ Return a status with the reason, such as `{"found": 0, "searched": 12}`, or rais
 is often empty because it held only tool calls, or was refused: check the stop reason.
 """
 
-import json
 from collections.abc import Iterator
 
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
-from handspan.model.records import Boundary, Finding
+from handspan.model.alone import is_empty_handed
+from handspan.model.records import Finding
 
 
 def check(run: RunView) -> Iterator[Finding]:
     for boundary in run.boundaries:
-        result = boundary.result
-        if boundary.status != "ok" or result is None or result.shape != "empty":
-            continue
-        if boundary.kind != "node" and not _is_meant(run, boundary, is_none=not result.tokens):
+        has_children = bool(run.children(boundary))
+        if is_empty_handed(boundary, run.contract(boundary), has_children=has_children):
             yield RULE.finding(
                 boundary,
                 f"{boundary.agent} ended well and returned nothing to {boundary.sender}.",
                 f"have {boundary.agent} say what it did and found, or raise an error.",
             )
-
-
-def _is_meant(run: RunView, boundary: Boundary, *, is_none: bool) -> bool:
-    if (
-        is_none
-        and boundary.kind == "call"
-        and boundary.parent_id is None
-        and run.children(boundary)
-    ):
-        return True
-    schema = json.loads(run.contract(boundary).returns or "{}")
-    allowed = str([option.get("type") for option in (schema, *schema.get("anyOf", ()))])
-    return ("null" if is_none else "array") in allowed
 
 
 RULE = Rule(

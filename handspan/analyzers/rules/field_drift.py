@@ -18,10 +18,10 @@ Give the agent a strict schema. `handspan contract AGENT` writes one from the re
 
 from collections.abc import Iterator
 
-from handspan.analyzers.failures import reported_failure
 from handspan.analyzers.habits import USUAL_PERCENT
 from handspan.analyzers.rule import Rule, listed
 from handspan.analyzers.run import RunView
+from handspan.model.failures import reported_failure
 from handspan.model.records import Finding
 
 

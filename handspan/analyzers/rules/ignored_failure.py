@@ -25,12 +25,12 @@ place of turning them into text. With the OpenAI Agents SDK, pass `failure_error
 import re
 from collections.abc import Iterator
 
-from handspan.analyzers.failures import reported_failure
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.rule import Rule, quoted
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.facts import NEVER_RAN, SWALLOWED
+from handspan.model.failures import reported_failure
 from handspan.model.records import Boundary, Finding
 from handspan.model.values import canonical
 

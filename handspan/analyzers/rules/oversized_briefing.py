@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.rule import Rule, heaviest
 from handspan.analyzers.run import RunView
+from handspan.model.alone import BRIEFING_TOKENS
 from handspan.model.records import Boundary, Finding
 
 
@@ -52,4 +53,6 @@ def _is_told(run: RunView, boundary: Boundary, limit: int) -> bool:
 
 
 _MORE_EXACT = ("unfiltered-history", "context-dump", "duplicated-context", "growing-context")
-RULE = Rule("oversized-briefing", "warning", check, threshold=4000, yields_to=_MORE_EXACT)
+RULE = Rule(
+    "oversized-briefing", "warning", check, threshold=BRIEFING_TOKENS, yields_to=_MORE_EXACT
+)

@@ -32,7 +32,8 @@ from collections.abc import Iterator
 
 from handspan.analyzers.rule import Rule, heaviest
 from handspan.analyzers.run import RunView
-from handspan.model.facts import EXTRACTED, TOOL_OUTPUT
+from handspan.model.alone import is_shortened_to, over_budget
+from handspan.model.facts import TOOL_OUTPUT
 from handspan.model.records import Finding
 
 
@@ -41,13 +42,9 @@ def check(run: RunView) -> Iterator[Finding]:
         result, budget = boundary.result, run.budget(boundary)
         if result is None or not run.is_over_budget(boundary):
             continue
-        if boundary.facts.get(EXTRACTED) and (boundary.delivered_tokens or 0) <= budget:
+        if is_shortened_to(boundary, budget):
             continue
-        about = "about " if result.estimated else ""
-        message = (
-            f"{boundary.agent} returned {about}{result.tokens:,} tokens, "
-            f"{result.tokens - budget:,} over its budget of {budget:,}.{heaviest(result)}"
-        )
+        message = over_budget(boundary, budget) + heaviest(result)
         field = result.heaviest[0][0] if result.heaviest and result.shape == "structured" else None
         if field:
             fix = f"shorten {field}, or store it and return a reference to it."

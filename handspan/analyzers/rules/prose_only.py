@@ -35,17 +35,12 @@ If a person reads this result, mark the agent `final=True`, in the decorator or 
 `[tool.handspan.agents.NAME]`.
 """
 
-import re
 from collections.abc import Iterator
 
-from handspan.analyzers.failures import reported_failure
 from handspan.analyzers.rule import Rule, quoted
 from handspan.analyzers.run import RunView
-from handspan.model.facts import EXTRACTED, IN_CHAT, RUNS_AGENT, TOOL_OUTPUT
+from handspan.model.alone import lacks_structure
 from handspan.model.records import Finding
-
-# A chat's executor takes these blocks, and ignores the words around them.
-_TO_BE_RUN = re.compile(r"^```(?:python|sh|bash|shell)\n", re.MULTILINE)
 
 
 def check(run: RunView) -> Iterator[Finding]:
@@ -53,14 +48,7 @@ def check(run: RunView) -> Iterator[Finding]:
         result = boundary.result
         if result is None or result.shape != "prose" or not run.is_handed_on(boundary):
             continue
-        if boundary.facts.get(TOOL_OUTPUT) or boundary.facts.get(EXTRACTED):
-            continue
-        # A step of a graph fills a named key, which is the structure that it is asked for.
-        if boundary.kind == "node" and not boundary.facts.get(RUNS_AGENT):
-            continue
-        if IN_CHAT in boundary.facts and _TO_BE_RUN.search(result.text or ""):
-            continue
-        if (contents := run.result(boundary)) and reported_failure(contents):
+        if not lacks_structure(boundary, run.result):
             continue
         message = f"{boundary.agent} returned {result.tokens:,} tokens of prose"
         if result.fields:

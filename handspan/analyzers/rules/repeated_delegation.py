@@ -27,12 +27,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handspan.analyzers.failures import reported_failure
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.facts import IN_CHAT
+from handspan.model.failures import reported_failure
 from handspan.model.records import Boundary, Finding
 from handspan.model.values import terms_in
 

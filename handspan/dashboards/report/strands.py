@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from handspan.analyzers.following import Hop, Path, follow
-from handspan.analyzers.identifiers import identifiers_in, is_placeholder
 from handspan.analyzers.run import RunView
 from handspan.model import facts
 from handspan.model.contents import Contents
+from handspan.model.identifiers import identifiers_in, is_placeholder
 from handspan.model.names import PLUMBING, name_words, plain_name
 from handspan.model.records import Finding
 from handspan.model.values import canonical

@@ -17,7 +17,15 @@ from handspan.model.outgoing import OPEN, as_recorded
 from handspan.model.outline import WORDY
 from handspan.model.redaction import redact
 from handspan.model.settings import Settings
-from handspan.model.spans import ERROR_MESSAGE, EXTRAS, RECORD, UNTIMED, Span, sides_of
+from handspan.model.spans import (
+    ERROR_MESSAGE,
+    EXTRAS,
+    RECORD,
+    UNTIMED,
+    Span,
+    payload_names,
+    sides_of,
+)
 from handspan.model.textless import textless_schemas
 
 _LATEST_NS = 9 * 10**18
@@ -78,9 +86,7 @@ def _check_boundary(attributes: dict[str, Any], sides: tuple[str, ...]) -> None:
     needed = list(_OF_A_BOUNDARY)
     parallel: list[tuple[str, ...]] = list(_PARALLEL)
     for side in sides:
-        figures = ("tokens", "shape", "argument", "fields", "types", "is_json", "cut")
-        figures += ("redacted", "estimated", "partial")
-        if any(f"handspan.{side}.{figure}" in attributes for figure in figures):
+        if any(name in attributes for name in payload_names(side).values()):
             needed += (f"handspan.{side}.tokens", f"handspan.{side}.shape")
         parallel.append((f"handspan.{side}.heaviest.names", f"handspan.{side}.heaviest.tokens"))
     for name in needed:

@@ -48,6 +48,10 @@ class Step(Party):
         self._payloads = None
 
     @property
+    def is_sampled(self) -> bool:
+        return self.requests[0].is_sampled
+
+    @property
     def awaits_tools(self) -> bool:
         return bool(self.requests[-1].answer.calls) and not self.readers
 

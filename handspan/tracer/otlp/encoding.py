@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from handspan.model import limits
-from handspan.model.outgoing import Outgoing
 from handspan.model.version import __version__
 from handspan.tracer.otlp.endpoint import resource_attributes
+
+if TYPE_CHECKING:
+    from handspan.model.outgoing import Outgoing
 
 SCOPE = "handspan"
 KIND_INTERNAL, KIND_CLIENT, STATUS_ERROR, FLAG_SAMPLED = 1, 3, 2, 1

@@ -2,8 +2,8 @@
 
 import re
 
-from handspan.analyzers.identifiers import is_placeholder
 from handspan.model.contents import Contents, strings_of
+from handspan.model.identifiers import is_placeholder
 from handspan.model.names import plain_name
 
 _FAILED = ("error", "failed", "failure", "timeout")
