@@ -15,6 +15,7 @@ import recall
 from stores import ROOT, findings_in, imported
 
 from handspan.analyzers.catalog import all_rules
+from handspan.model.spans import CONVENTION
 
 _HOSTS = ("generated", "real", "sdk")
 _TARGET = 0.95
@@ -35,7 +36,9 @@ def main():
         findings = findings_in(runs)
         if options.read:
             return precision.show(options.read, findings, runs, logs)
-        _report_recall(options, folder, [run for run in runs if run.boundaries], findings)
+        # The span files are a hop or two each, and would crowd out the long runs as hosts.
+        hosts = [r for r in runs if r.boundaries and CONVENTION not in r.boundaries[0].facts]
+        _report_recall(options, folder, hosts, findings)
     if not runs:
         return print(f"\nThere are no real logs in {logs}, so precision is not measured.")
     boundaries = sum(len(run.boundaries) for run in runs)

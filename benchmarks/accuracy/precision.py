@@ -13,6 +13,8 @@ _BARS = {"error": 0.98, "warning": 0.90, "info": 0.0}
 
 def place(finding, logs):
     """File, line and rule: a key that is the same on any machine, and holds no logged text."""
+    if not finding.source:  # A span has no line, and goes by its trace's id and its own.
+        return finding.run_id, finding.boundary_id, finding.rule
     file, _, line = finding.source.rpartition(":")
     return Path(file).relative_to(logs).as_posix(), line, finding.rule
 

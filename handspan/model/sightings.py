@@ -21,6 +21,9 @@ from handspan.model.spans import (
 Role = Literal["agent", "tool", "delegation", "handoff", "model"]
 """A `delegation` is a tool that is known to start an agent, whether or not that has a span."""
 
+NEXT_AGENT = "*"
+"""In place of a name, for a transfer that does not say to whom."""
+
 
 @dataclass(slots=True)
 class Sighting:
@@ -32,7 +35,12 @@ class Sighting:
     convention: str | None = None
     tracer: str | None = None
     """The instrumentation's name. Two of them may each report the same thing."""
+    service: str | None = None
     is_function: bool = False
+    is_node: bool = False
+    """A step of a graph, which takes its state and returns an update."""
+    is_tentative: bool = False
+    """It is an agent only if a model call or another agent turns up inside it."""
     is_unnamed: bool = False
     """The span names no agent, so `name` stands in. It may only wrap the agents inside it."""
     briefing: Payload | None = None

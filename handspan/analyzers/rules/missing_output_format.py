@@ -5,7 +5,8 @@
 A subagent or worker that is briefed in text and told nothing about the form or length of its
 answer. Naming the fields is enough ("report the file and line"). It knows such requests in English,
 Portuguese and Spanish. An agent that returns a JSON object anyway has been told elsewhere, such as
-in its instructions, and is left alone.
+in its instructions, and is left alone. So is one that another tracer recorded, whose spans do not
+say whether it has a schema.
 
 ## Why it hurts
 
@@ -26,6 +27,7 @@ from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model import facts
 from handspan.model.records import Finding
+from handspan.model.spans import CONVENTION
 
 _LATIN_WORDS = re.compile("[a-z]{2} [a-z]{2}")
 _ASKS_FOR_A_FORM = re.compile(
@@ -65,7 +67,8 @@ def check(run: RunView) -> Iterator[Finding]:
         ):
             continue
         # An inferred agent's instructions are in its system prompt, which is not its briefing.
-        if facts.INFERRED in boundary.facts or any(
+        # Another tracer's spans show neither those nor a schema.
+        if boundary.facts.keys() & {facts.INFERRED, CONVENTION} or any(
             facts.FORMAT_FIELD in c.facts for c in run.calls_of(boundary)
         ):
             continue

@@ -18,6 +18,8 @@ from handspan.model.sightings import Sighting, stored
 from handspan.model.spans import RECORD, RUN_LABEL, RUN_NAME, Span
 
 RUN_KEY = "handspan.run.key"
+# LangGraph raises these to pass control on, or to wait for a person.
+_CONTROL_FLOW = ("ParentCommand", "GraphInterrupt", "NodeInterrupt")
 
 
 def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
@@ -33,6 +35,7 @@ def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
         briefing, result = classify(seen, briefing, result)
     if seen.role:
         seen.tracer = fields.name(wire.scope) or None
+        seen.service = fields.name(wire.resource.get("service.name")) or None
         seen.source = _source(wire)
         _note_failure(seen, wire, gauge)
         seen.briefing = _measured(briefing, gauge)
@@ -55,7 +58,9 @@ def _measured(given: Given | None, gauge: Gauge) -> Payload | None:
     if given is None:
         return None
     payload = gauge.measure(given.value, given.argument).payload
-    return replace(payload, cut=True) if given.cut else payload
+    if given.cut or given.partial:
+        return replace(payload, cut=payload.cut or given.cut, partial=True)
+    return payload
 
 
 def _source(wire: WireSpan) -> str | None:
@@ -68,9 +73,12 @@ def _note_failure(seen: Sighting, wire: WireSpan, gauge: Gauge) -> None:
     kind = wire.attributes.get("error.type")
     if not (seen.failed or wire.failed or kind):
         return
-    raised = next((e.attributes for e in reversed(wire.events) if e.name == "exception"), {})
+    raised = [{}, *(event.attributes for event in wire.events if event.name == "exception")][-1]
     kind = fields.name(kind or raised.get("exception.type"))
     message = fields.string(raised.get("exception.message")) or wire.status_message or seen.error
+    if (kind.rpartition(".")[2] or wire.status_message.partition("(")[0]) in _CONTROL_FLOW:
+        seen.failed, seen.error = False, None
+        return
     seen.failed = True
     # Some tracers put the whole message where the type belongs.
     seen.error_type = kind if kind and len(kind.split()) == 1 else "error"

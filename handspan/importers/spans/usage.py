@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from handspan.model import fields
 from handspan.model.sightings import Sighting
 
 _LONGEST_REASON = 40
+_REASON = re.compile(r'"(?:finish_reason|stop_reason|incomplete_details": ?\{"reason)": ?"(\w+)"')
 
 
 class UsageNames(NamedTuple):
@@ -43,3 +45,9 @@ def stop_reason(value: Any) -> str | None:
     """`["length"]`, its JSON text and `FinishReason.MAX_TOKENS` all give one lower-case word."""
     reason = next(iter(fields.texts(parsed(value))), "").rpartition(".")[2].lower()
     return fields.name(reason) if 0 < len(reason) <= _LONGEST_REASON and " " not in reason else None
+
+
+def reason_in(response: Any) -> str | None:
+    """The stop reason in the JSON text of a provider's whole response, found without parsing it."""
+    found = _REASON.search(fields.string(response))
+    return stop_reason(found[1]) if found else None

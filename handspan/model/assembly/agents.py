@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from handspan.model.assembly.timeline import Timeline
@@ -40,6 +41,9 @@ class Agent:
 
 
 Owners = dict[Node, Agent | None]
+_Holdings = Counter[tuple[Node, str | None]]
+_ENTRIES = ("entry",)
+_SAME_RUN = 0.9
 
 
 def key_of(name: str | None) -> str:
@@ -54,7 +58,8 @@ def agents_of(nodes: list[Node]) -> tuple[list[Agent], Owners]:
     tools: dict[Node, Node | None] = {}
     holds = _holdings(nodes)
     recorded = {n: Agent(n.seen.name or "", [n]) for n in nodes if n.is_own and _is_agent(n)}
-    own = Timeline((key_of(node.seen.name), node) for node in recorded)
+    named = [(key_of(node.seen.name), node) for node in recorded]
+    own = Timeline([*named, *((_ENTRIES, node) for node in recorded if node.is_entry)])
     for node in nodes:
         above, role = node.above, node.seen.role
         outer, tool = (owners[above], tools[above]) if above else (None, None)
@@ -65,7 +70,7 @@ def agents_of(nodes: list[Node]) -> tuple[list[Agent], Owners]:
             agents.append(outer)
         elif _starts_an_agent(node, holds):
             name = _name(node, tool)
-            if twins := own.alongside(key_of(name), node):
+            if twins := own.alongside(key_of(name), node) or _same_runs(node, tool, own):
                 outer = recorded[twins[0]]
             elif outer and not tool and _is_part_of(node, outer, holds):
                 outer.spans.append(node)
@@ -81,16 +86,26 @@ def _is_agent(node: Node) -> bool:
     return node.seen.role == "agent"
 
 
-def _holdings(nodes: list[Node]) -> Counter[tuple[Node, str | None]]:
+def _holdings(nodes: list[Node]) -> _Holdings:
     """How many spans of each role stand directly inside each span."""
     return Counter((node.above, node.seen.role) for node in nodes if node.above)
 
 
-def _starts_an_agent(node: Node, holds: Counter[tuple[Node, str | None]]) -> bool:
+def _starts_an_agent(node: Node, holds: _Holdings) -> bool:
     if node.seen.role == "delegation":
         return not holds[node, "agent"]
-    only_wraps = node.seen.is_unnamed and holds[node, "agent"] and not holds[node, "model"]
-    return _is_agent(node) and not only_wraps
+    if not _is_agent(node) or holds[node, "model"]:
+        return _is_agent(node)
+    return not (node.seen.is_unnamed if holds[node, "agent"] else node.seen.is_tentative)
+
+
+def _same_runs(node: Node, tool: Node | None, own: Timeline) -> list[Node]:
+    """Each tracer has a name of its own for a framework's whole run, so only the times agree."""
+    if tool or node.seen.is_function:
+        return []
+    lasted = node.end - node.start
+    entries = own.alongside(_ENTRIES, node)
+    return [entry for entry in entries if lasted >= (entry.end - entry.start) * _SAME_RUN]
 
 
 def _name(node: Node, tool: Node | None) -> str:
@@ -98,7 +113,7 @@ def _name(node: Node, tool: Node | None) -> str:
     return asked_for or node.seen.name or "agent"
 
 
-def _is_part_of(node: Node, outer: Agent, holds: Counter[tuple[Node, str | None]]) -> bool:
+def _is_part_of(node: Node, outer: Agent, holds: _Holdings) -> bool:
     """Whether it is a second report of `outer`, and not that agent calling itself."""
     last = outer.spans[-1]
     if outer.is_own or key_of(node.seen.name) != key_of(outer.name):
@@ -108,19 +123,22 @@ def _is_part_of(node: Node, outer: Agent, holds: Counter[tuple[Node, str | None]
     return not node.seen.is_function and not holds[last, "model"]
 
 
-def _without_clients(
-    agents: list[Agent], owners: Owners, holds: Counter[tuple[Node, str | None]]
-) -> list[Agent]:
-    """Joins the span of a remote agent's client to its server's, where they stand side by side."""
+def _without_clients(agents: list[Agent], owners: Owners, holds: _Holdings) -> list[Agent]:
+    """Joins the span of an agent's caller to the one with its work, where they are siblings."""
+
+    def key(agent: Agent) -> Hashable:
+        return key_of(agent.name), agent.outer, agent.tool
+
     foreign = {agent.first: agent for agent in agents if not agent.is_own}
-    timeline = Timeline(((key_of(a.name), a.outer), node) for node, a in foreign.items())
+    timeline = Timeline((key(agent), node) for node, agent in foreign.items())
     busy = {node for node, _ in holds}
     clients: set[Agent] = set()
     for node, client in foreign.items():
-        if node in busy or client.tool or len(client.spans) > 1:
+        if node in busy or len(client.spans) > 1:
             continue
-        for other in timeline.alongside((key_of(client.name), client.outer), node):
-            if other in busy and other.seen.tracer != node.seen.tracer:
+        for other in timeline.alongside(key(client), node):
+            says_more = other.seen.briefing and not node.seen.briefing and not node.seen.failed
+            if other in busy and (says_more or other.seen.tracer != node.seen.tracer):
                 foreign[other].spans.append(node)
                 owners[node] = foreign[other]
                 clients.add(client)

@@ -65,6 +65,7 @@ def _boundary(agent: Agent, place: Node, tool: Node | None, head: Agent | None) 
     known = {
         facts.AGENT_ID: _first(node.seen.agent_id for node in spans),
         facts.TOOL_CALL_ID: place.seen.tool_call_id,
+        facts.RUNS_AGENT: kind == "node" and len(spans) > 1,
     }
     return Boundary(
         **place.place(),
@@ -90,6 +91,8 @@ def _kind(agent: Agent) -> Kind:
         return "handoff"
     if agent.tool:
         return "delegation"
+    if agent.first.seen.is_node:
+        return "node"
     if agent.outer is None:
         return "entry"
     return "call" if agent.first.seen.is_function else "delegation"
@@ -142,7 +145,7 @@ def _pass_answers_back(made: dict[Agent, Boundary], heads: dict[Agent, Agent]) -
 
 
 def _fill_containers(made: dict[Agent, Boundary]) -> None:
-    """An agent that only runs others in turn is asked what the first is, and says what the last does."""
+    """An agent that only runs others in turn has the first's briefing and the last's result."""
     steps: dict[Agent, list[Agent]] = defaultdict(list)
     for agent in made:
         if agent.outer in made and agent.outer and not agent.tool and not agent.sender:

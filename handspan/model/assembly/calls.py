@@ -99,7 +99,6 @@ def _totals(nodes: list[Node], owners: Owners) -> list[Node]:
 
 def model_call(node: Node, agent: Agent | None) -> ModelCall:
     seen = node.seen
-    usage = {member: getattr(seen, member) for member in _USAGE}
     known = {
         facts.STATUS: seen.failed and "error",
         facts.ERROR_TYPE: seen.error_type,
@@ -115,6 +114,14 @@ def model_call(node: Node, agent: Agent | None) -> ModelCall:
         input_tokens=seen.input_tokens,
         output_tokens=seen.output_tokens,
         cached_tokens=seen.cached_tokens,
-        cost_usd=cost_usd(seen.model, **usage, at_ns=node.start),
+        cost_usd=_cost(node),
         stop_reason=seen.stop_reason,
     )
+
+
+def _cost(node: Node) -> float | None:
+    """Routers put the provider before the model's name, as in `openai/gpt-4o`."""
+    usage = {member: getattr(node.seen, member) for member in _USAGE}
+    model = node.seen.model or ""
+    costs = (cost_usd(name, **usage, at_ns=node.start) for name in (model, model.split("/")[-1]))
+    return next((cost for cost in costs if cost is not None), None)

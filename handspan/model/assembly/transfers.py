@@ -6,6 +6,7 @@ from handspan.model.assembly.agents import Agent, Owners, key_of
 from handspan.model.assembly.timeline import Timeline
 from handspan.model.assembly.tree import Node
 from handspan.model.records import TOP_SENDER
+from handspan.model.sightings import NEXT_AGENT
 
 
 def link_transfers(nodes: list[Node], agents: list[Agent], owners: Owners) -> list[Agent]:
@@ -15,7 +16,9 @@ def link_transfers(nodes: list[Node], agents: list[Agent], owners: Owners) -> li
     within: dict[Agent | None, Node | None] = {None: None}
     for agent in agents:
         within[agent] = agent.tool or within.get(agent.outer)
-    starts = Timeline(((key_of(a.name), within[a]), a.first) for a in agents)
+    starts = Timeline(
+        ((name, within[a]), a.first) for a in agents for name in (key_of(a.name), NEXT_AGENT)
+    )
     own = Timeline((key_of(a.name), a.first) for a in agents if a.is_own)
     enclosing = {agent.tool for agent in agents}
 

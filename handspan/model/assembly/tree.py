@@ -9,7 +9,7 @@ from typing import Any
 
 from handspan.model.records import Boundary, ModelCall, Run
 from handspan.model.sightings import Sighting, sighting_in
-from handspan.model.spans import CONVENTION, Span, from_span
+from handspan.model.spans import CONVENTION, SERVICE, Span, from_span
 
 _OPEN_END = 2**63
 
@@ -21,6 +21,8 @@ class Node:
     run: Run
     is_own: bool = False
     """handspan recorded it, so it is in the store already."""
+    is_entry: bool = False
+    """Of handspan's own: one of its adapters saw a framework's whole run."""
     above: Node | None = None
     """The nearest enclosing span that has a role."""
 
@@ -48,8 +50,8 @@ class Node:
         }
 
     def facts(self, more: dict[str, Any]) -> dict[str, Any]:
-        known = {name: value for name, value in more.items() if value}
-        return {CONVENTION: self.seen.convention or "unknown", **known}
+        known = {CONVENTION: self.seen.convention or "unknown", SERVICE: self.seen.service, **more}
+        return {name: value for name, value in known.items() if value}
 
 
 def tree_of(sightings: Sequence[Span], own: Sequence[Span]) -> list[Node]:
@@ -98,7 +100,8 @@ def _own(span: Span) -> Node:
     seen = Sighting(run_id=run.run_id, run_name=run.name, run_label=run.label)
     if isinstance(record, Boundary):
         seen.role, seen.name = "agent", record.agent
-    elif isinstance(record, ModelCall):
+        return Node(span, seen, run, is_own=True, is_entry=record.kind == "entry")
+    if isinstance(record, ModelCall):
         seen.role = "model"
         seen.input_tokens, seen.output_tokens = record.input_tokens, record.output_tokens
     return Node(span, seen, run, is_own=True)

@@ -67,7 +67,16 @@ def request(messages: list[Message]) -> Given | None:
     if any(TRANSFER.fullmatch(name) for name, _ in last_calls):
         return Given([item for message in said for item in _items(message)], is_history=True)
     turn = [*takewhile(lambda m: m.role == "user" and not m.answers, reversed(said))]
-    return captured("\n".join(text for message in reversed(turn) for text in message.texts))
+    asked = captured("\n".join(text for message in reversed(turn) for text in message.texts))
+    return asked._replace(partial=len(turn) < len(said)) if asked else None
+
+
+def briefing_in(messages: list[Message]) -> Given | None:
+    """The request in a conversation that an agent was given, even if others have spoken since."""
+    if asked := request(messages):
+        return asked
+    earlier = opening(messages)
+    return earlier._replace(partial=True) if earlier else None
 
 
 def opening(messages: list[Message]) -> Given | None:

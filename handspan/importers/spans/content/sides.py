@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from handspan.importers.spans.content.messages import messages_in, opening, reply
+from handspan.importers.spans.content.messages import briefing_in, messages_in, reply
 from handspan.importers.spans.content.values import (
     NOTHING,
     Given,
@@ -13,7 +13,10 @@ from handspan.importers.spans.content.values import (
     returned,
     tool_output,
 )
+from handspan.model import fields
 from handspan.model.sightings import Sighting
+
+_STRUCTURED = "structured_response"
 
 
 def sides_of(seen: Sighting, went_in: Any, came_out: Any) -> Sides:
@@ -26,14 +29,17 @@ def sides_of(seen: Sighting, went_in: Any, came_out: Any) -> Sides:
         return briefing, result
     # A framework's agent takes and gives a whole conversation, of which only the ends cross.
     if asked := messages_in(_conversation(briefing)):
-        briefing = opening(asked)
+        briefing = _out_of(briefing, briefing_in(asked))
     if answered := messages_in(_conversation(result)):
-        structured = result and isinstance(result.value, dict) and result.value.get(_STRUCTURED)
-        result = Given(structured) if structured else reply(answered)
+        structured = fields.mapping(result and result.value).get(_STRUCTURED)
+        result = Given(structured) if structured else _out_of(result, reply(answered))
     return briefing, result
 
 
-_STRUCTURED = "structured_response"
+def _out_of(whole: Given | None, said: Given | None) -> Given | None:
+    """A graph's state may hold values beside its messages."""
+    state = fields.mapping(whole and whole.value)
+    return said._replace(partial=True) if said and "messages" in state and len(state) > 1 else said
 
 
 def _conversation(given: Given | None) -> Any:

@@ -8,7 +8,7 @@ from handspan.importers.spans.content.messages import TRANSFER
 from handspan.importers.spans.content.values import Given, Sides, parsed
 from handspan.model import fields
 from handspan.model.claude_code.endings import DELEGATING_TOOLS, is_launch
-from handspan.model.sightings import Sighting
+from handspan.model.sightings import NEXT_AGENT, Sighting
 
 _NAMES_THE_AGENT = "agent_name"
 
@@ -23,7 +23,8 @@ def classify(seen: Sighting, briefing: Given | None, result: Given | None) -> Si
         details = fields.mapping(parsed(result.value)) if result else {}
         return Given(task) if task else briefing, None if is_launch({}, details) else result
     if transfer := TRANSFER.fullmatch(tool):
-        seen.name = fields.name(given.get(_NAMES_THE_AGENT)) or transfer["agent"]
+        in_title = NEXT_AGENT if transfer["agent"] == "agent" else transfer["agent"]
+        seen.name = fields.name(given.get(_NAMES_THE_AGENT)) or in_title
         if briefing and (briefing.value == {} or set(given) == {_NAMES_THE_AGENT}):
             briefing = None
     return briefing, result

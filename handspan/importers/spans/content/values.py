@@ -12,6 +12,7 @@ from handspan.model import fields
 _WITHHELD = frozenset(
     {"", "__REDACTED__", "[REDACTED]", "<not serializable>", "<not specified>", "<elided>"}
 )
+_STREAMS = ("<generator object ", "<async_generator object ", "<coroutine object ")
 _MESSAGE_WRAPPERS = ("kwargs", "data")
 
 
@@ -22,6 +23,8 @@ class Given(NamedTuple):
     argument: str | None = None
     is_history: bool = False
     cut: bool = False
+    partial: bool = False
+    """The agent was given more than this."""
 
 
 Sides = tuple[Given | None, Given | None]
@@ -54,6 +57,8 @@ def captured(value: Any) -> Given | None:
 def returned(value: Any) -> Given | None:
     """A value that a tracer wrote as JSON, or bare if it was a string."""
     if captured(value) is None:
+        return None
+    if isinstance(value, str) and value.startswith(_STREAMS):
         return None
     if value == "null":
         return Given(None)
@@ -92,6 +97,8 @@ def tool_output(value: Any) -> Given | None:
         content = message.get("content")
         if isinstance(content, str) and "tool_call_id" in message:
             return Given(content)
+        if "name" in message and isinstance(answer := message.get("response"), dict):
+            return Given(answer["result"] if set(answer) == {"result"} else answer)
         if _is_blocks(content):
             opened = content
     return Given("\n".join(fields.texts(opened)) if _is_blocks(opened) else value)

@@ -34,18 +34,27 @@ def all_conventions() -> list[Convention]:
 
 
 def recognise(wire: WireSpan, settings: Settings) -> tuple[Sighting, Sides]:
-    known: tuple[Convention, Sighting] | None = None
-    for convention in all_conventions():
-        if (seen := convention.sight(wire)) and (seen.role or not known):
-            known = convention, seen
-            if seen.role:
-                break
-    seen = known[1] if known else Sighting()
-    if seen.role in (None, "tool") and (name := agent_named(wire, seen.name, settings)):
-        seen = Sighting("agent", name, is_function=seen.role is None, convention="named")
+    convention, seen = _first_to_know(wire)
+    may_be_named = seen.role in (None, "tool") or seen.is_tentative
+    name = agent_named(wire, seen.name, settings) if may_be_named else None
+    if name and not seen.role:
+        seen.role, seen.is_function = "agent", True
     if not seen.role:
         return Sighting(), NOTHING
-    if not known:
-        return seen, NOTHING
-    seen.convention = known[0].NAME
-    return seen, known[0].content(wire, seen)
+    seen.convention = convention.NAME if convention else "named"
+    sides = convention.content(wire, seen) if convention else NOTHING
+    if name:
+        seen.name, seen.is_tentative = name, False
+        seen.role = "delegation" if seen.role == "tool" else "agent"
+    return seen, sides
+
+
+def _first_to_know(wire: WireSpan) -> tuple[Convention | None, Sighting]:
+    """The first that gives the span a role, or else the first that can read its content."""
+    known: tuple[Convention | None, Sighting] = (None, Sighting())
+    for convention in all_conventions():
+        if seen := convention.sight(wire):
+            if seen.role:
+                return convention, seen
+            known = known if known[0] else (convention, seen)
+    return known

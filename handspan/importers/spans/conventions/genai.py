@@ -43,6 +43,7 @@ USAGE = UsageNames(
 _AGENT_NAME = "gen_ai.agent.name"
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 _INFERENCE = ("chat", "generate_content", "text_completion", "completion")
+_BLOCK_KEYS = ("text", "toolUse", "toolResult", "reasoningContent", "image", "document")
 _CHOICE = "gen_ai.choice"
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("user", "assistant", "tool")}
 
@@ -65,7 +66,7 @@ def sight(wire: WireSpan) -> Sighting | None:
     is_early = operation is None and "gen_ai.request.model" in given and _AGENT_NAME not in given
     if operation in _INFERENCE or (is_early and "embed" not in wire.name.lower()):
         return USAGE.read(given, Sighting("model"))
-    return None
+    return Sighting() if _INPUT in given or _OUTPUT in given else None
 
 
 def _agent(wire: WireSpan) -> Sighting:
@@ -92,7 +93,7 @@ def content(wire: WireSpan, seen: Sighting) -> Sides:
         seen.stop_reason = stop_reason(answers[-1].get("finish_reason"))
     if seen.role == "model":
         return messages.request(asked), messages.reply(answered)
-    briefing = messages.request(asked) or messages.opening(asked)
+    briefing = messages.briefing_in(asked)
     result = messages.reply(answered)
     # Text that is no list of messages, which tracers written by hand often give.
     plain = sides_of(seen, None if asked else _text(went_in), None if answered else _text(came_out))
@@ -153,9 +154,6 @@ def _blocks(value: Any) -> Any:
     first = next(iter(fields.mappings(blocks)), {})
     is_block = "type" in first or (len(first) == 1 and next(iter(first)) in _BLOCK_KEYS)
     return blocks if is_block else value
-
-
-_BLOCK_KEYS = ("text", "toolUse", "toolResult", "reasoningContent", "image", "document")
 
 
 def _numbered(wire: WireSpan, name: str, role: str) -> list[Message]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from handspan.importers.spans.content.graphs import GRAPH_METADATA, graph_part
 from handspan.importers.spans.content.sides import sides_of
 from handspan.importers.spans.content.values import Sides, parsed
 from handspan.importers.spans.conventions import genai
-from handspan.importers.spans.usage import UsageNames
+from handspan.importers.spans.usage import UsageNames, reason_in
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import fields
 from handspan.model.sightings import Sighting
@@ -26,19 +27,27 @@ def sight(wire: WireSpan) -> Sighting | None:
     given = wire.attributes
     if not (kind := given.get(f"{_PREFIX}type")):
         return None
-    seen = Sighting(
-        failed=given.get(f"{_PREFIX}level") == "ERROR",
-        error=fields.string(given.get(f"{_PREFIX}status_message")),
-    )
-    if kind == "generation":
-        seen.role, seen.model = "model", fields.name(given.get(f"{_PREFIX}model.name")) or None
-        _read_usage(wire, seen)
-    elif kind in ("agent", "tool"):
-        seen.role, seen.name = "agent" if kind == "agent" else "tool", fields.name(wire.name)
-        seen.is_function = f"{_PREFIX}metadata.langgraph_node" not in given
-        if seen.name == "agent" and not seen.is_function:
-            return Sighting()  # The step of a graph that calls its model.
+    seen = _sighting(wire, kind)
+    seen.failed = given.get(f"{_PREFIX}level") == "ERROR"
+    seen.error = fields.string(given.get(f"{_PREFIX}status_message")) if seen.failed else None
     return seen
+
+
+def _sighting(wire: WireSpan, kind: str) -> Sighting:
+    given = wire.attributes
+    if kind == "generation":
+        seen = Sighting("model", model=fields.name(given.get(f"{_PREFIX}model.name")) or None)
+        seen.stop_reason = reason_in(given.get(f"{_PREFIX}output"))
+        _read_usage(wire, seen)
+        return seen
+    if kind == "tool":
+        return Sighting("tool", fields.name(wire.name))
+    metadata = {key: parsed(given.get(f"{_PREFIX}metadata.{key}")) for key in GRAPH_METADATA}
+    if kind in ("agent", "chain") and (part := graph_part(wire.name, metadata)):
+        return part
+    if kind == "agent":
+        return Sighting("agent", fields.name(wire.name), is_function=True)
+    return Sighting()
 
 
 def _read_usage(wire: WireSpan, seen: Sighting) -> None:

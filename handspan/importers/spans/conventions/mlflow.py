@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from handspan.importers.spans.content.graphs import graph_part
 from handspan.importers.spans.content.sides import sides_of
 from handspan.importers.spans.content.values import Sides, parsed
-from handspan.importers.spans.usage import UsageNames
+from handspan.importers.spans.usage import UsageNames, reason_in
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import fields
 from handspan.model.sightings import Sighting
@@ -34,8 +35,10 @@ def sight(wire: WireSpan) -> Sighting | None:
         model = _value(wire, "llm.model") or fields.mapping(_value(wire, "spanInputs")).get("model")
         provider = fields.name(_value(wire, "llm.provider")) or None
         seen = Sighting("model", model=fields.name(model) or None, provider=provider)
+        seen.stop_reason = reason_in(wire.attributes.get("mlflow.spanOutputs"))
         return _USAGE.read(fields.mapping(_value(wire, "chat.tokenUsage")), seen)
-    return Sighting()
+    metadata = fields.mapping(parsed(wire.attributes.get("metadata")))
+    return graph_part(wire.name, metadata) or Sighting()
 
 
 def content(wire: WireSpan, seen: Sighting) -> Sides:

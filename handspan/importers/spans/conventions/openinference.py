@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from handspan.importers.spans.content.graphs import graph_part
 from handspan.importers.spans.content.messages import (
     Message,
     flattened,
@@ -12,8 +13,15 @@ from handspan.importers.spans.content.messages import (
     request,
 )
 from handspan.importers.spans.content.sides import sides_of
-from handspan.importers.spans.content.values import NOTHING, Sides, captured, first_of, parsed
-from handspan.importers.spans.usage import UsageNames
+from handspan.importers.spans.content.values import (
+    NOTHING,
+    Given,
+    Sides,
+    captured,
+    first_of,
+    parsed,
+)
+from handspan.importers.spans.usage import UsageNames, reason_in
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import fields
 from handspan.model.sightings import Sighting
@@ -33,7 +41,7 @@ _USAGE = UsageNames(
 _INPUT, _OUTPUT = "input.value", "output.value"
 _INSTRUMENTOR = "openinference.instrumentation."
 _HANDOFF = "handoff to "
-_UNNAMED_GRAPH = "LangGraph"
+_PART, _CALL = "message_content", "tool_call.function"
 
 
 def sight(wire: WireSpan) -> Sighting | None:
@@ -41,7 +49,9 @@ def sight(wire: WireSpan) -> Sighting | None:
     if not (kind := fields.string(given.get("openinference.span.kind")).upper()):
         return None
     if kind == "LLM":
-        return _USAGE.read(given, Sighting("model"))
+        seen = _USAGE.read(given, Sighting("model"))
+        seen.stop_reason = seen.stop_reason or reason_in(given.get(_OUTPUT))
+        return seen
     if kind == "TOOL" and wire.name.startswith(_HANDOFF) and "tool.name" not in given:
         return Sighting("handoff", fields.name(wire.name.removeprefix(_HANDOFF)))
     if kind == "TOOL":
@@ -61,7 +71,9 @@ def _agent(wire: WireSpan) -> Sighting:
     # The OpenAI Agents SDK's whole trace has this kind too.
     if not named and (is_openai or wire.name == "Agent workflow"):
         return Sighting()
-    seen = Sighting("agent", fields.name(named or wire.name))
+    # CrewAI's spans are named for the agent and then for its task, which may be a user's text.
+    title = wire.name.partition(".")[0] if wire.name.endswith("._execute_core") else wire.name
+    seen = Sighting("agent", fields.name(named or title))
     seen.is_function = has_content and not wire.scope.startswith(_INSTRUMENTOR)
     # Elsewhere this attribute only draws a graph, and tells of no transfer.
     if is_openai or (not has_content and given.get("graph.node.id") == named):
@@ -71,13 +83,11 @@ def _agent(wire: WireSpan) -> Sighting:
 
 def _langchain(wire: WireSpan, kind: str) -> Sighting:
     """Its instrumentor calls any step an agent that has "agent" in its name, and no other."""
-    metadata = fields.mapping(parsed(wire.attributes.get("metadata")))
-    node = metadata.get("langgraph_node")
-    if wire.name == _UNNAMED_GRAPH:
-        return Sighting("agent", fields.name(node or wire.name), is_unnamed=True)
-    is_step = wire.name == node == "agent" or wire.name.endswith(("OutputParser", ".agent"))
-    is_agent = wire.name == metadata.get("lc_agent_name") or (kind == "AGENT" and not is_step)
-    return Sighting("agent", fields.name(wire.name)) if is_agent else Sighting()
+    if part := graph_part(wire.name, fields.mapping(parsed(wire.attributes.get("metadata")))):
+        return part
+    if kind == "AGENT":
+        return Sighting("agent", fields.name(wire.name), is_tentative=True)
+    return Sighting()
 
 
 def content(wire: WireSpan, seen: Sighting) -> Sides:
@@ -89,9 +99,9 @@ def content(wire: WireSpan, seen: Sighting) -> Sides:
     if seen.role == "agent" and not seen.is_function:
         went_in, came_out = _task(went_in), _answer(came_out)
     briefing, result = sides_of(seen, went_in, came_out)
-    if wire.attributes.get("output.mime_type") == "text/plain" and seen.is_function:
-        # This is how a function's `None` is written.
-        result = result._replace(value=None) if result and result.value == "None" else result
+    is_text = wire.attributes.get("output.mime_type") == "text/plain"
+    if seen.is_function and is_text and (came_out == "" or (result and came_out != "null")):
+        result = Given(None if came_out == "None" else came_out)
     return briefing, result
 
 
@@ -133,6 +143,3 @@ def _messages(wire: WireSpan, side: str) -> list[Message]:
             for item in flattened(wire.attributes, f"llm.{side}_messages.")
         ]
     )
-
-
-_PART, _CALL = "message_content", "tool_call.function"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from handspan.importers.spans.content.graphs import GRAPH_METADATA, graph_part
 from handspan.importers.spans.content.sides import sides_of
 from handspan.importers.spans.content.values import Sides, first_of, parsed
 from handspan.importers.spans.conventions import genai
@@ -33,7 +34,8 @@ def sight(wire: WireSpan) -> Sighting | None:
             named or given.get("gen_ai.agent.name") or wire.name.removesuffix(".agent")
         )
         return Sighting("agent", name, is_function=wire.scope == _DECORATORS)
-    return Sighting(name=fields.name(named))
+    metadata = {key: given.get(f"traceloop.association.properties.{key}") for key in GRAPH_METADATA}
+    return graph_part(fields.name(named), metadata) or Sighting(name=fields.name(named))
 
 
 def content(wire: WireSpan, seen: Sighting) -> Sides:
