@@ -23,6 +23,7 @@ from handspan.model.errors import HandspanError
 _HEAD_DOCUMENTS = 50
 _OPENING = limits.MIB
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
+_OTLP_LINE = re.compile(r'^\{ ?"resourceSpans".*\}$', re.MULTILINE)
 # How far into a program's output its first span is looked for.
 _OUTPUT_CHARS = 16 * limits.MIB
 
@@ -65,8 +66,11 @@ class LogFile:
     def documents(self) -> Iterator[Document]:
         return chain(self.head, self._rest)
 
-    def place(self, document: Document) -> str:
-        return f"{self._damage.unit} {document.line}"
+    def place(self, document: Document, part: str) -> str:
+        """Where a part of a document is, for a message."""
+        is_whole_file = document.line == 1 and "\n" in document.text
+        within = "" if is_whole_file else f"{self._damage.unit} {document.line}, "
+        return f"{self.shown}, {within}{part}"
 
     def damage(self, *, imported: bool) -> HandspanError | None:
         """One message for all that could not be read so far."""
@@ -99,7 +103,7 @@ class LogFile:
         opening = text.read(_OPENING)
         first, _, rest = opening.lstrip("\ufeff \t\n").partition("\n")
         is_binary = _BINARY.search(first[:100])
-        is_text = first and not first.startswith(("{", "["))
+        is_text = not first.startswith(("{", "["))
         further = "" if is_binary or printed.JSON.match(opening) else text.read(_OUTPUT_CHARS)
         text.seek(0)
         if printed.is_printed(opening + further):
@@ -107,7 +111,8 @@ class LogFile:
             return printed.among_output(text, self._damage)
         second = rest.lstrip("\n").partition("\n")[0]
         goes_on = first.rstrip().endswith(("[", "{", ",", ":"))
-        if first and not (second.startswith("{") and not goes_on and _is_json(second)):
+        is_line_based = second.startswith("{") and not goes_on and _is_json(second)
+        if first and not is_line_based and not (is_text and _OTLP_LINE.search(opening)):
             if is_text or is_binary:
                 raise self._not_json(opening[:4096])
             if rest and (goes_on or not _is_json(first)):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from handspan.importers.spans.wire import WireSpan
+from handspan.model import fields
 
 _NAMES = 200
-_NAME_CHARS = 200
+_NAME_CHARS = 300
 _NAMED_FILES = 1000
 
 
@@ -19,9 +20,14 @@ class Traces:
     """For each trace, the files that hold a part of it."""
     files: dict[Path, tuple[Path]] = field(default_factory=dict)
     """Each file with a span, and the one tuple that all traces found only there share."""
-    names: dict[Path, Counter[str]] = field(default_factory=dict)
-    """The first span names of the first files: enough to suggest some. Not yet redacted."""
+    names: dict[Path, dict[str, int]] = field(default_factory=dict)
+    """For the first files, the first span names, not yet redacted, and each one's longest time."""
     spans: int = 0
+
+    def longest(self, paths: Iterable[Path]) -> list[str]:
+        """The span names of those files. An agent's span outlasts its steps, so comes early."""
+        found = [(-ns, name) for path in paths for name, ns in self.names.get(path, {}).items()]
+        return list(dict.fromkeys(fields.name(name) for _, name in sorted(found)))
 
     def note(self, path: Path, span: WireSpan) -> None:
         self.spans += 1
@@ -31,6 +37,7 @@ class Traces:
         if known[-1] is not path:
             self.files_of[span.trace_id] = known + alone
         if len(self.files) <= _NAMED_FILES:
-            names = self.names.setdefault(path, Counter())
+            names = self.names.setdefault(path, {})
             if (name := span.name[:_NAME_CHARS]) in names or len(names) < _NAMES:
-                names[name] += 1
+                took_ns = (span.end_ns or span.start_ns) - span.start_ns
+                names[name] = max(names.get(name, 0), took_ns)

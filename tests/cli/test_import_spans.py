@@ -72,7 +72,7 @@ def test_a_file_with_no_agent_says_so_and_its_advice_works(cli):
     assert ran.out.splitlines() == [
         "Read 4 spans from 1 log and found no boundary.",
         "  No agent boundary in 1 span file: no span is marked as an agent's.",
-        "  Spans seen: 'chat' (1), 'researcher' (1), 'writer' (1), 'triage' (1).",
+        "  Spans seen, longest first: 'triage', 'researcher', 'chat', 'writer'.",
         '  If some of them are agents, set agent_spans = ["NAME", ...] in handspan.toml '
         "and import again.",
     ]

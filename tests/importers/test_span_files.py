@@ -139,6 +139,8 @@ def test_a_session_and_its_subagents_are_read_after_gzip(read):
         ),
         (gzip.compress(saved("otlp.json"))[:-8] + bytes(8), 4, "a: the gzip data is damaged"),
         (b"\0\0\0\x09\x28\xb5\x2f\xfd\0", 0, "a holds frames compressed with zstd"),
+        (b"Hello\nThere\n" + saved("collector.jsonl"), 4, "a, line 1: not valid JSON"),
+        (saved("flat.json").replace(b"1780000000020", b"-1"), 3, "a, span 1: its start time"),
         (b"PK\x03\x04\0", 0, "a is a zip archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

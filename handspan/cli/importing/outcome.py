@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,12 +11,11 @@ from handspan.cli.importing.batches import Batches
 from handspan.cli.importing.queries import with_handover
 from handspan.dashboards.text import counted
 from handspan.importers.job import Tally
-from handspan.model import fields
 from handspan.store import Store, open_store
 
 _TRACES_PER_READ = 50_000
-_SHOWN_NAMES = 8
-_NAME_CHARS = 60
+_SHOWN_NAMES = 12
+_NAME_CHARS = 100
 
 
 @dataclass(slots=True)
@@ -114,15 +112,10 @@ class Outcome:
                 f"  No boundary between agents in {counted(lone, 'span file')}, only entries: "
                 "the user's request and the answer to it."
             )
-        names: Counter[str] = Counter()
-        for path in sorted(traces.names.keys() - self._with_handover):
-            names.update(traces.names[path])
-        if names:
-            shown = [
-                f"{fields.name(name)[:_NAME_CHARS]!r} ({n:,})"
-                for name, n in names.most_common(_SHOWN_NAMES)
-            ]
-            yield f"  Spans seen: {', '.join(shown)}{' and others' * (len(names) > _SHOWN_NAMES)}."
+        if names := traces.longest(traces.files.keys() - self._with_handover):
+            shown = ", ".join(repr(name[:_NAME_CHARS]) for name in names[:_SHOWN_NAMES])
+            others = " and others" if len(names) > _SHOWN_NAMES else ""
+            yield f"  Spans seen, longest first: {shown}{others}."
             yield (
                 '  If some of them are agents, set agent_spans = ["NAME", ...] in handspan.toml '
                 "and import again."
@@ -131,9 +124,11 @@ class Outcome:
     def _count(self, store: Store, trace_ids: list[str]) -> None:
         files_of = self.tally.traces.files_of
         in_doubt: list[tuple[str, tuple[Path, ...]]] = []
-        for trace_id, runs in store.runs_of_traces(trace_ids).items():
-            for run_id, boundaries, model_calls in runs:
-                self.runs.add(run_id)
+        runs_of = store.runs_of_traces(trace_ids)
+        for trace_id in trace_ids:
+            for run_id, boundaries, model_calls in runs_of.get(trace_id, ()):
+                # Mostly they are equal, and a million ids need not be held twice.
+                self.runs.add(trace_id if run_id == trace_id else run_id)
                 self.boundaries += boundaries
                 self.model_calls += model_calls
                 if boundaries:

@@ -33,13 +33,13 @@ class SpanImporter:
                 for number, found in enumerate(spans_in(document.value, {}), 1):
                     if isinstance(span := _read(found, log, context), Rejected):
                         rejected += 1
-                        first = first or f"{log.place(document)}, span {number:,}: {span.reason}"
+                        first = first or log.place(document, f"span {number:,}: {span.reason}")
                     else:
                         kept += 1
                         yield span
         finally:
             if rejected:
-                context.report(_rejection(f"{log.shown}, {first}", rejected - 1, kept))
+                context.report(_rejection(first, rejected - 1, kept))
         if only_other_signals and not kept and not log.damage(imported=False):
             raise NoLogError(
                 f"{log.shown} holds OpenTelemetry logs or metrics, and no span.",

@@ -21,10 +21,11 @@ _OVERLAP = 16_384
 
 def is_printed(opening: str) -> bool:
     """Whether spans stand on their own in the text, rather than inside a larger document."""
-    span = _SPAN.search(opening)
-    return span is not None and (
-        opening[: span.start()][-1:] in ("", "\n", "\ufeff") or not JSON.match(opening)
-    )
+    if (span := _SPAN.search(opening)) is None:
+        return False
+    # Other tools' JSON Lines open alike, and in those a line that is no span is a fault.
+    starts_a_line = opening[: span.start()][-1:] in ("", "\n", "\ufeff")
+    return not JSON.match(opening) or (starts_a_line and _REMAINS.search(opening) is not None)
 
 
 def among_output(text: TextIO, damage: Damage) -> Iterator[Document]:
