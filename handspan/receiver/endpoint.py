@@ -55,7 +55,12 @@ class Endpoint:
             await send({"type": "http.response.body"})
 
         with suppress(ClientDisconnect):
-            response = await self._answer(request, chunks)
+            try:
+                response = await self._answer(request, chunks)
+            except asyncio.CancelledError:
+                # The server would answer 500, after which the sender drops its spans.
+                await answers.failure(request, 503, "handspan is stopping.")(scope, receive, send)
+                raise
             await response(scope, receive, send_and_linger)
 
     async def _answer(self, request: Request, chunks: AsyncIterator[bytes]) -> Response:

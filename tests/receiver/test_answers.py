@@ -1,5 +1,6 @@
 """What a sender is told, and that it is told 200 only for what is in the spool."""
 
+import asyncio
 import errno
 import gzip
 import json
@@ -236,6 +237,17 @@ def test_a_long_queue_sends_newcomers_away(receiver, monkeypatch):
         second, answered_early = receiver.post(ONE), first.done()
         go_on.set()
     assert (first.result().status, second.status, answered_early) == (200, 429, False)
+
+
+def test_a_request_cut_off_by_the_servers_end_is_told_to_try_again(receiver):
+    headers = [(b"content-type", JSON.encode())]
+    scope = {"type": "http", "method": "POST", "path": "/v1/traces", "headers": headers}
+    sent = asyncio.Queue()
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(receiver.endpoint(scope, asyncio.Queue().get, sent.put), 0.01))
+
+    assert sent.get_nowait()["status"] == 503
 
 
 def test_many_senders_at_once_lose_nothing(receiver):

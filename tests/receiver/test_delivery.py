@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from opentelemetry import trace
@@ -20,6 +19,7 @@ from tests.dashboards.report_stores import keep_refund
 from tests.dashboards.serving import Server, started
 from tests.receiver.sending import PROTOBUF, agent_span, as_json, as_protobuf, post
 from tests.requirements import ROOT, require
+from tests.servers import eventually
 
 LONG = "word " * 2500
 STORE = Path(".handspan")
@@ -35,14 +35,6 @@ def printed_variables(process):
     """What a server with a token tells its user to set."""
     lines = [process.stdout.readline().strip() for _ in range(4)]
     return dict(line.split("=", 1) for line in lines[1:])
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (met := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return met
 
 
 def is_folded():
@@ -97,7 +89,7 @@ def test_the_python_exporter_delivers_and_the_server_folds_and_checks_by_itself(
 
 def test_both_node_exporters_deliver(sql):
     packages = ROOT / "build" / "node" / "node_modules"
-    require(shutil.which("node") and packages.is_dir(), "tests/node's packages are not installed")
+    require(shutil.which("node") and packages.is_dir(), "Node's SDK is absent: run `make peers`")
     with started("--token", "s3cret") as (process, _):
         variables = printed_variables(process) | {"NODE_PATH": str(packages)}
         for encoding in ("http", "proto"):
