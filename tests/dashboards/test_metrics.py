@@ -14,6 +14,7 @@ from handspan.dashboards.grafana.counters import HOLD_SECONDS, Counters
 from handspan.dashboards.grafana.totals import Series
 from handspan.dashboards.live import watching
 from handspan.model import folder
+from handspan.model.records import ModelCall, Run
 from tests.dashboards.report_stores import HOSTILE, crossing, keep, keep_refund, sized
 from tests.dashboards.serving import serving
 
@@ -125,6 +126,32 @@ def test_agents_named_per_request_give_few_series_and_no_count_ever_moves(scrape
     keep(*(returning(10, "xia", run=f"again {n}") for n in range(5)))
     keep(returning(10, "abe", run="old", start_ns=10**9, end_ns=2 * 10**9))
     assert scrape().by("crossings_total", "agent") == first | {"(other)": 8}
+
+
+def test_model_calls_with_no_boundary_price_or_place_are_still_counted(scrape, monkeypatch):
+    monkeypatch.setattr(labels, "MAX_MODEL_USES", 2)
+    usual = ModelCall(run=Run("a" * 32), span_id="", start_ns=0, end_ns=10**10, input_tokens=7)
+    calls = [("large", 0.5), ("large", None), ("home-made", None), ("tuned-1", 1), ("tuned-2", 2)]
+    keep(
+        *(
+            replace(usual, span_id=f"{n:016}", start_ns=n * 10**9, model=model, cost_usd=cost)
+            for n, (model, cost) in enumerate(calls, start=1)
+        )
+    )
+    seen = scrape()
+    assert seen.by("model_calls_total", "agent", sender="(unknown)") == {"main": 5}
+    assert seen.by("unpriced_model_calls_total", "model") == {"large": 1, "home-made": 1}
+    costs = [s for s in seen.samples if s.name == "handspan_model_cost_usd_total"]
+    assert {s.labels["model"]: s.value for s in costs} == {"large": 0.5, "(other)": 3}
+    assert seen.by("model_tokens_total", "type") == {"input": 35}
+
+
+def test_a_rule_that_raises_is_owned_up_to(scrape, monkeypatch):
+    keep(returning(10, run="a"))
+    assert scrape().by("rule_failing", None) == {}
+    monkeypatch.setattr("handspan.analyzers.checking._findings_of", None)
+    keep(returning(10, run="b"))
+    assert scrape().by("rule_failing", None) == {None: 1}
 
 
 def test_names_stay_text_and_are_cut(scrape):

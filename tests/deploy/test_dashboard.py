@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from urllib.request import Request
@@ -151,14 +150,13 @@ def test_every_panel_gives_the_right_numbers():
     panels = {p["title"]: p["targets"] for p in board["panels"] if p["type"] != "row"}
     assert list(panels) == list(EXPECTED)
 
-    def ask(query, *, ranged=False, **chosen):
+    def ask(query, at="", *, ranged=False, **chosen):
         values = {"job": ".*", "sender": ".*", "agent": ".*", "__range": "21600s", "window": "5m"}
         query = re.sub(r"\$(\w+)", lambda name: (values | chosen)[name[1]], query)
         if ranged:
-            now = time.time()
-            found = get_json(f"{api}/query_range", query=query, start=now - 60, end=now, step=20)
+            found = get_json(f"{api}/query_range", query=query, start=at - 60, end=at, step=20)
         else:
-            found = get_json(f"{api}/query", query=query)
+            found = get_json(f"{api}/query", query=query, time=at)
         return {
             " ".join(value for _, value in sorted(series["metric"].items())): float(
                 (series["values"][-1] if ranged else series["value"])[1]
@@ -166,8 +164,14 @@ def test_every_panel_gives_the_right_numbers():
             for series in found["data"]["result"]
         }
 
+    def when(crossings):
+        """Just after both targets have reported so many. A later scrape may time out."""
+        both = f"sum(handspan_crossings_total) == 2 * {crossings}"
+        newest = f"max(timestamp(handspan_crossings_total)) and {both}"
+        return eventually(lambda: ask(newest))[""] + 0.01
+
     def panel(title, **chosen):
-        return [ask(query["expr"], ranged=query["range"], **chosen) for query in panels[title]]
+        return [ask(query["expr"], at, ranged=query["range"], **chosen) for query in panels[title]]
 
     def firing():
         alerts = get_json(f"{api}/alerts")["data"]["alerts"]
@@ -186,12 +190,12 @@ def test_every_panel_gives_the_right_numbers():
             f"--web.listen-address={address}",
             "--scrape.discovery-reload-interval=100ms",
         ):
-            eventually(lambda: ask("sum(handspan_store_up)") == {"": 2})
+            at = when(crossings=3)
             assert panel("Crossings") == panel("Errors") == panel("Warnings") == [{"": 0}]
             assert panel("Findings") == [{}]
 
             keep_traffic()
-            eventually(lambda: ask("sum(handspan_crossings_total)") == {"": 2 * 13})
+            at = when(crossings=13)
             for title, expected in EXPECTED.items():
                 assert panel(title) == list(map(pytest.approx, expected)), title
             assert panel("Errors", agent="billing") == [{"": 1}]
@@ -203,7 +207,8 @@ def test_every_panel_gives_the_right_numbers():
             choices = {}
             for variable in board["templating"]["list"]:
                 if listed := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
-                    choices[variable["name"]] = set(ask(f"count by ({listed[2]}) ({listed[1]})"))
+                    values = ask(f"count by ({listed[2]}) ({listed[1]})", at)
+                    choices[variable["name"]] = set(values)
             assert choices == {
                 "job": {"handspan"},
                 "sender": {"supervisor"},
