@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from handspan.model.sightings import Sighting, stored
 from handspan.model.spans import RECORD, RUN_LABEL, RUN_NAME, Span
 
 RUN_KEY = "handspan.run.key"
+_REMEMBERED_CHARS = 200_000
 # LangGraph raises these to pass control on, or to wait for a person.
 _CONTROL_FLOW = ("ParentCommand", "GraphInterrupt", "NodeInterrupt")
 
@@ -57,10 +59,19 @@ def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
 def _measured(given: Given | None, gauge: Gauge) -> Payload | None:
     if given is None:
         return None
-    payload = gauge.measure(given.value, given.argument).payload
+    if isinstance(given.value, str) and len(given.value) < _REMEMBERED_CHARS:
+        payload = _measured_text(given.value, given.argument, gauge)
+    else:
+        payload = gauge.measure(given.value, given.argument).payload
     if given.cut or given.partial:
         return replace(payload, cut=payload.cut or given.cut, partial=True)
     return payload
+
+
+@functools.lru_cache(maxsize=16)
+def _measured_text(text: str, argument: str | None, gauge: Gauge) -> Payload:
+    """One answer stands on a model's span, its agent's and its tool's, which arrive together."""
+    return gauge.measure(text, argument).payload
 
 
 def _source(wire: WireSpan) -> str | None:

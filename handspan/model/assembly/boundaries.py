@@ -131,7 +131,7 @@ def _pass_answers_back(made: dict[Agent, Boundary], heads: dict[Agent, Agent]) -
         if head not in made or agent not in made:
             continue
         asked, answered = made[head], made[agent]
-        saw_the_end = (asked.end_ns or 0) >= agent.first.end and agent.first is not agent.transfer
+        saw_the_end = (asked.end_ns or 0) >= agent.first.end
         has_own = head.tool or any(node.seen.result for node in head.spans)
         if asked.status != "error" and not (saw_the_end and has_own and asked.result):
             made[head] = replace(

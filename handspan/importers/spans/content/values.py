@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from handspan.model import fields
+from handspan.model.charset import well_formed
 
 _WITHHELD = frozenset(
     {"", "__REDACTED__", "[REDACTED]", "<not serializable>", "<not specified>", "<elided>"}
@@ -42,7 +43,7 @@ def parsed(value: Any) -> Any:
     """The object, list or string that JSON text spells. Anything else stays as it is."""
     if isinstance(value, str) and value[:1] in ("{", "[", '"'):
         try:
-            return from_json(value)
+            return from_json(well_formed(value))
         except ValueError:
             pass
     return value
