@@ -15,6 +15,19 @@ _NO_BACKGROUND_TRAFFIC = [
     "--disable-sync",
     "--no-first-run",
 ]
+# Chromium draws its own toolbar as web pages, even headless, anew for each context.
+_NO_TOOLBAR = (
+    "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,WebUIOmniboxAimPopup,"
+    "WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton"
+)
+# A second --disable-features replaces playwright's own, which keeps the browser quiet and steady.
+_AS_PLAYWRIGHT = (
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning,Translate"
+)
+_FLAGS = [*_NO_BACKGROUND_TRAFFIC, f"--disable-features={_NO_TOOLBAR},{_AS_PLAYWRIGHT}"]
 
 
 @contextmanager
@@ -22,7 +35,7 @@ def chromium():
     found = shutil.which("chromium") or shutil.which("chromium-browser")
     require(found, "chromium is not on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found, args=_NO_BACKGROUND_TRAFFIC)
+        browser = playwright.chromium.launch(executable_path=found, args=_FLAGS)
         try:
             yield browser
         finally:

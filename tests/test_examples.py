@@ -33,8 +33,9 @@ def test_the_faulty_supervisor_gives_its_three_findings(cli):
     assert len(findings) == 3
 
 
-def test_the_mended_supervisor_gives_none(cli):
-    assert "A-10432" in run("supervisor_mended.py")
+def test_the_mended_supervisor_gives_none(example_here, cli):
+    out, _ = example_here("supervisor_mended.py")
+    assert "A-10432" in out
     assert cli("check").out == "No findings in 4 boundaries of 1 run.\n"
 
 

@@ -111,7 +111,8 @@ def test_no_content_leaves_out_every_captured_word(written, suffix):
     words = ["A-10432", "kettle", "I looked into", "918273", "Quixote", "Dulcinea", "Zebulon"]
     whole, bare = written(suffix), written(suffix, "--no-content")
     assert [word for word in words if word in whole][:5] == words[:5]
-    assert [word for word in words if word.lower() in bare.lower()] == []
+    lowered = bare.lower()
+    assert [word for word in words if word.lower() in lowered] == []
     assert "order_id" in bare
     assert "was not captured" not in bare
 

@@ -9,7 +9,9 @@ from tests.dashboards.report_stores import crossing, keep, keep_refund, sized
 def serious_violations(page):
     return [
         (violation["id"], [node["html"] for node in violation["nodes"][:3]])
-        for violation in Axe().run(page).response["violations"]
+        for violation in Axe()
+        .run(page, options={"resultTypes": ["violations"]})
+        .response["violations"]
         if violation["impact"] in ("serious", "critical")
     ]
 

@@ -175,7 +175,8 @@ def test_markup_stays_text_and_the_view_is_accessible(cli, browser, width, schem
         for shown in (f"{text} = {text}", "900 tokens offered", "produced, 2 delivered"):
             assert shown in runs.inner_text()
         assert runs.evaluate("runs => runs.scrollWidth <= runs.clientWidth")
-        assert Axe().run(page, context="#runs").response["violations"] == []
+        audit = Axe().run(page, context="#runs", options={"resultTypes": ["violations"]})
+        assert audit.response["violations"] == []
 
 
 def test_a_report_without_content_still_shows_where_a_field_died(cli):

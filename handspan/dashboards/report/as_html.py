@@ -1,10 +1,12 @@
 """The report as one HTML page that needs nothing else, and may fetch nothing else."""
 
 import base64
+import functools
 import hashlib
 from importlib.resources import files
 from typing import Any
 
+from jinja2 import Template
 from markupsafe import Markup
 
 from handspan.dashboards.report.charts import sizes_by_hop, sizes_in_order
@@ -27,13 +29,17 @@ def figures_of(report: Report) -> dict[str, Any]:
     return {name: figure.to_plotly_json() for name, figure in figures.items()}
 
 
+@functools.cache
+def _template() -> Template:
+    return environment(readable, autoescape=True).get_template("page.html")
+
+
 def render(report: Report) -> str:
     scripts = list(map(_asset, SCRIPTS))
     if figures := figures_of(report):
         plotly = files("plotly") / "package_data" / "plotly.min.js"
         scripts += (Markup(plotly.read_text("utf-8")), _asset("charts.js"))
-    page = environment(readable, autoescape=True).get_template("page.html")
-    return page.render(
+    return _template().render(
         report=report,
         figures=figures,
         style=Markup().join(map(_asset, STYLES)),

@@ -1,6 +1,9 @@
 """The report as Markdown, for a pull request or a ticket."""
 
+import functools
 import re
+
+from jinja2 import Template
 
 from handspan.dashboards.report.health import Excerpt, Report
 from handspan.dashboards.report.templating import environment
@@ -15,9 +18,14 @@ class _Block(str):
 
 
 def render(report: Report) -> str:
+    return _template().render(report=report)
+
+
+@functools.cache
+def _template() -> Template:
     templates = environment(_escaped, autoescape=False)
     templates.filters["fenced"] = _fenced
-    return templates.get_template("report.md").render(report=report)
+    return templates.get_template("report.md")
 
 
 def _escaped(value: object) -> object:
