@@ -18,7 +18,7 @@ from handspan.store import open_store
 _PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60.0
 _PATIENCE_SECONDS = 3600.0
-"""For a server that fails, once no program writes. The next program or command tries again."""
+"""Once no program writes. The next program or command tries again."""
 
 
 def ship(settings: Settings) -> bool:
@@ -26,17 +26,17 @@ def ship(settings: Settings) -> bool:
     pause, needed_at = _PAUSE_SECONDS, time.monotonic()
     sent: set[tuple[Path, int, bool]] = set()
     while files := _files(settings.store):
-        if files != sent:
-            if _send(settings):
-                sent, pause, needed_at = files, _PAUSE_SECONDS, time.monotonic()
-            else:
-                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
         if any(is_open for _, _, is_open in files):
             needed_at = time.monotonic()
-        elif time.monotonic() - needed_at > _PATIENCE_SECONDS:
+        if files == sent or _send(settings):
+            sent, pause = files, _PAUSE_SECONDS
+        else:
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        if not spoolfile.sizes(settings.store / folder.SPOOL):
+            break
+        if time.monotonic() - needed_at > _PATIENCE_SECONDS:
             return False
-        if spoolfile.sizes(settings.store / folder.SPOOL):
-            time.sleep(pause)
+        time.sleep(pause)
     return True
 
 

@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from handspan.model.records import Finding
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
-from handspan.store.clickhouse.marks import Mark, new_token, standing, write_marks
+from handspan.store.clickhouse.marks import Mark, marks_for, new_token, standing, write_marks
 
 _TRIES = 3
 _NO_HABITS = "{}"
@@ -59,9 +59,10 @@ class Checks:
             "internal_findings",
             ({"run_id": id_, "found": each, "version": version} for id_, each in found.items()),
         )
-        if complete:
-            done = [mark for run_id in run_ids for mark in self._clearable.pop(run_id, ())]
-            write_marks(self._connection, clear=done)
+        seen = [mark for run_id in run_ids for mark in self._clearable.pop(run_id, ())]
+        # Our own early marks give way to ones that the next checker may clear.
+        owed = marks_for("run", () if complete else run_ids, early=False)
+        write_marks(self._connection, leave=owed, clear=seen)
 
     def _now(self) -> int:
         return int(self._connection.rows(queries.NOW)[0][0])

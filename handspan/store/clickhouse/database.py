@@ -100,6 +100,8 @@ class ClickHouseStore:
         return spans_by_run(sizes, lambda batch: self._connection.rows(queries.SPANS, batch))
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
+        if not run_ids:
+            return []
         columns, rows = self._connection.table(queries.FINDINGS, run_ids)
         return [Finding(**dict(zip(columns, row, strict=True))) for row in rows]
 

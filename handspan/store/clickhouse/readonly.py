@@ -21,6 +21,7 @@ _REACHING = re.compile(
     r"file.*|dict.*|joinget.*|get(?!subcolumn).*|.*certificate|hascolumnintable|catboost.*|ai[a-z].*"
     r"|addressto.*|eval.*|.*serialid|region.*|naivebayes.*"
 )
+_READ_ONLY = {"readonly": 1}
 _CLAUSES = {"SETTINGS", "OUTFILE", "FORMAT", "INSERT"}
 
 
@@ -32,7 +33,12 @@ def query_server(server: Server, sql: str) -> Table:
             raise not_one_select()
         if name := _off_limits(connection, _TOKEN.findall(canonical)):
             raise HandspanError(f"sql reads the store's views only, and not {name}.", ABOUT_VIEWS)
-        return connection.table(canonical, settings={"readonly": 1})
+        table = connection.table(canonical, settings=_READ_ONLY)
+        if table.columns or canonical.startswith("EXPLAIN"):
+            return table
+        # An answer with no rows comes without its columns.
+        described = connection.table(f"DESCRIBE ({canonical})", settings=_READ_ONLY)
+        return Table([name for name, *_ in described.rows], [])
     except QueryRefusedError as error:
         if "Multi-statements" in error.reason or "Empty query" in error.reason:
             raise not_one_select() from None
