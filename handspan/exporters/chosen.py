@@ -14,7 +14,7 @@ from handspan.model.spans import CONVENTION, RECORD, RUN_NAME, Span
 from handspan.model.textless import textless_attributes
 from handspan.store import RunSummary, Selection, Store
 
-_RECORDS_PER_READ = 2000
+_RECORDS_PER_READ = 1000
 _TOKENS_PER_READ = 2_000_000
 _TEXT_COLUMNS = ("briefing", "result", "error")
 

@@ -37,7 +37,7 @@ _TO_PARQUET = """
 COPY (
     SELECT * FROM read_json($rows, format = 'newline_delimited', columns = $columns,
         maximum_object_size = 67108864, hive_partitioning = false)
-) TO $path (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192, USE_TMP_FILE false)
+) TO $path (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MB', USE_TMP_FILE false)
 """
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -85,6 +85,7 @@ def write_parquet(chosen: Chosen, path: Path) -> None:
     with rows.open("wb") as file:
         file.writelines(to_json(row) + b"\n" for row in _rows(chosen))
     config: dict[str, Any] = {"threads": 1, "temp_directory": str(path.with_name("spill"))}
+    config["preserve_insertion_order"] = False  # For the row groups. One thread keeps the order.
     config |= {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     given = {"rows": glob.escape(str(rows)), "columns": _COLUMNS, "path": str(path)}
     try:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from handspan.model import facts
 from handspan.model.contents import Contents
 from handspan.model.failures import reported_failure
-from handspan.model.records import Boundary, Contract
+from handspan.model.records import Boundary, Contract, Payload
 
 BRIEFING_TOKENS = 4000
 """The default threshold of `oversized-briefing`."""
@@ -62,3 +62,15 @@ def over_budget(boundary: Boundary, budget: int) -> str:
         f"{boundary.agent} returned {about}{tokens:,} tokens, "
         f"{tokens - budget:,} over its budget of {budget:,}."
     )
+
+
+def heaviest_field(result: Payload) -> str | None:
+    return result.heaviest[0][0] if result.heaviest and result.shape == "structured" else None
+
+
+def how_to_shorten(boundary: Boundary, field: str | None) -> str:
+    if field:
+        return f"shorten {field}, or store it and return a reference to it."
+    if boundary.facts.get(facts.TOOL_OUTPUT):
+        return f"have {boundary.sender}'s code print less, and save the rest to a file."
+    return f"ask {boundary.agent} for its conclusions, and a path to the details."

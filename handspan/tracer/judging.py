@@ -15,6 +15,7 @@ from handspan.model.contents import Contents
 from handspan.model.identifiers import is_placeholder
 from handspan.model.records import Boundary, Contract, Finding, Payload, Severity
 from handspan.model.settings import Settings
+from handspan.model.textless import without_data
 
 _RECENT = 256
 _RECENT_CHARS = 4 * limits.MIB
@@ -24,6 +25,7 @@ class _Fault(NamedTuple):
     rule: str
     severity: Severity
     message: str
+    fix: str
     field: str | None = None
     tokens: int | None = None
 
@@ -52,7 +54,6 @@ class Judge:
                 boundary_id=boundary.boundary_id,
                 sender=boundary.sender,
                 agent=boundary.agent,
-                fix=f"see `handspan explain {fault.rule}`.",
             )
             for fault in faults
             if fault.rule in (self._selected or {fault.rule}) - self._ignored
@@ -70,15 +71,19 @@ class Judge:
         if (is_long or is_prose) and self._is_handed_on(boundary, contract):
             if is_long:
                 message = alone.over_budget(boundary, budget)
-                yield _Fault("oversized-return", "error", message, tokens=result.tokens)
+                field = without_data(alone.heaviest_field(result) or "") or None
+                fix = alone.how_to_shorten(boundary, field)
+                yield _Fault("oversized-return", "error", message, fix, field, result.tokens)
             if is_prose:
                 message = f"{agent} returned {result.tokens:,} tokens of prose."
-                yield _Fault("prose-only", "warning", message, tokens=result.tokens)
+                fix = "give the result fields; if a person reads it, set final=True."
+                yield _Fault("prose-only", "warning", message, fix, tokens=result.tokens)
         if result.shape == "empty" and not (has_schema or contract.keeps or contract.requires):
             has_children = any(self._children(boundary))
             if alone.is_empty_handed(boundary, contract, has_children=has_children):
                 message = f"{agent} ended well and returned nothing to {boundary.sender}."
-                yield _Fault("empty-result", "warning", message)
+                fix = f"have {agent} say what it did and found, or raise an error."
+                yield _Fault("empty-result", "warning", message, fix)
 
     def _of_briefing(self, boundary: Boundary) -> Iterator[_Fault]:
         thresholds = self._settings.thresholds
@@ -95,7 +100,8 @@ class Judge:
         message = (
             f"{boundary.agent} was briefed with {tokens:,} tokens, over the limit of {limit:,}."
         )
-        yield _Fault("oversized-briefing", "warning", message, tokens=tokens)
+        fix = f"send {boundary.agent} its task and key values, and paths or keys for the rest."
+        yield _Fault("oversized-briefing", "warning", message, fix, tokens=tokens)
 
     def _of_fields(self, boundary: Boundary, enclosing: Iterable[Payload]) -> Iterator[_Fault]:
         agent = boundary.agent
@@ -105,19 +111,20 @@ class Judge:
             is_changed = result and not all(map(is_placeholder, result.values_of(name)))
             if not is_changed and not any(_lacks(c, name) for c in self._children(boundary)):
                 message = f"{name} entered {agent} and is not in its result; it must keep it."
-                yield _Fault("dropped-field", "error", message, name)
+                yield _Fault("dropped-field", "error", message, f"return {name} as well.", name)
         if not boundary.missing or boundary.briefing is None or boundary.briefing.cut:
             return
         if (briefing := Contents.of(boundary.briefing)) is None:
             return
         earlier = [side for b in self._earlier(boundary) for side in (b.briefing, b.result)]
         sources = list(filter(None, map(Contents.of, (*enclosing, *earlier))))
-        for name in boundary.missing:
+        told = {n for b in self._earlier(boundary) if b.agent != agent for n in b.missing}
+        for name in (name for name in boundary.missing if name not in told):
             # The value may have come under another name.
             held = (s.spelling(value) for s in sources for value in s.values_of(name))
             if not any(map(briefing.has, held)):
                 message = f"{agent} requires {name}, and its briefing has none."
-                yield _Fault("dropped-field", "error", message, name)
+                yield _Fault("dropped-field", "error", message, f"pass {name} to {agent}.", name)
 
     def _is_handed_on(self, boundary: Boundary, contract: Contract) -> bool:
         """An outermost call that only relays a final answer is for a person too."""

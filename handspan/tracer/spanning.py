@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
+from handspan.model.charset import well_formed
 from handspan.model.records import Record, Run
 from handspan.tracer import implicit, scope
 from handspan.tracer.recorder import Recorder
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from handspan.model.settings import Settings
     from handspan.tracer.sampling import Sampler
 
+_SUBJECTS = {
+    "invoke_agent": "gen_ai.agent.name",
+    "invoke_workflow": "gen_ai.workflow.name",
+    "chat": "gen_ai.request.model",
+}
 _JOB_BYTES = 1000
 _ADOPTED = 500
 
@@ -46,11 +52,9 @@ class Spanning:
         above = parent.get_span_context()
         self.live: trace.Span | None = None
         if tracer := recorder.tracer():
+            above_it = trace.set_span_in_context(parent, self.context)
             self.live = tracer.start_span(
-                name,
-                trace.set_span_in_context(parent, self.context),
-                self.span_kind,
-                start_time=self.start_ns,
+                name, above_it, self.span_kind, _for_samplers(name), start_time=self.start_ns
             )
             own = self.live.get_span_context()
             if not own.is_valid or own.span_id == above.span_id:
@@ -87,6 +91,14 @@ class Spanning:
             "trace_id": None if self.trace_id == run.run_id else self.trace_id,
             "parent_span_id": f"{self.parent_span_id:016x}" if self.parent_span_id else None,
         }
+
+
+def _for_samplers(name: str) -> dict[str, str]:
+    """What the GenAI conventions want known when a span starts. Its name says both."""
+    operation, _, subject = well_formed(name).partition(" ")
+    return {"gen_ai.operation.name": operation} | (
+        {_SUBJECTS[operation]: subject} if subject else {}
+    )
 
 
 def _own_span(above: trace.SpanContext, root_of: int | None, sampler: Sampler) -> trace.Span:

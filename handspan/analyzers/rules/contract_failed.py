@@ -105,8 +105,8 @@ def _breach(run: RunView, boundary: Boundary) -> tuple[str | None, str] | None:
             value = opened
         found = (e for e in validator.iter_errors(value) if e.instance not in _NOT_FINITE)
         errors = [best_match([error]) or error for error in islice(found, _ERRORS_READ)]
-    except Unresolvable:
-        return None  # It refers to a schema elsewhere, and nothing is fetched.
+    except (Unresolvable, RecursionError):
+        return None  # It refers to nothing but itself, or elsewhere, and nothing is fetched.
     broken = dict(pair for error in errors for pair in _described(error))
     if not broken:
         return None
@@ -124,6 +124,8 @@ def _validator(schema: str) -> Validator | None:
     from referencing import Registry
 
     parsed = json.loads(schema)
+    if not isinstance(parsed.get("$schema", ""), str):
+        return None
     kind = validator_for(parsed, default=Draft202012Validator)
     try:
         kind.check_schema(parsed)

@@ -32,8 +32,7 @@ from collections.abc import Iterator
 
 from handspan.analyzers.rule import Rule, heaviest
 from handspan.analyzers.run import RunView
-from handspan.model.alone import is_shortened_to, over_budget
-from handspan.model.facts import TOOL_OUTPUT
+from handspan.model.alone import heaviest_field, how_to_shorten, is_shortened_to, over_budget
 from handspan.model.records import Finding
 
 
@@ -45,13 +44,8 @@ def check(run: RunView) -> Iterator[Finding]:
         if is_shortened_to(boundary, budget):
             continue
         message = over_budget(boundary, budget) + heaviest(result)
-        field = result.heaviest[0][0] if result.heaviest and result.shape == "structured" else None
-        if field:
-            fix = f"shorten {field}, or store it and return a reference to it."
-        elif boundary.facts.get(TOOL_OUTPUT):
-            fix = f"have {boundary.sender}'s code print less, and save the rest to a file."
-        else:
-            fix = f"ask {boundary.agent} for its conclusions, and a path to the details."
+        field = heaviest_field(result)
+        fix = how_to_shorten(boundary, field)
         yield RULE.finding(boundary, message, fix, field=field, tokens=result.tokens)
 
 

@@ -10,6 +10,7 @@ import pydantic_core
 from handspan.importers.spans.own_attributes import checked, checked_attributes, switch
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import facts, limits
+from handspan.model.charset import well_formed
 from handspan.model.contents import Contents
 from handspan.model.fields import name as safe_name
 from handspan.model.measure import Gauge
@@ -79,7 +80,7 @@ def _text(given: dict[str, Any], name: str) -> str | None:
     text = given.pop(name, None)
     if text is not None and not isinstance(text, str):
         raise ValueError(f"{name} must be text")
-    return text
+    return text and well_formed(text)
 
 
 def _check_boundary(attributes: dict[str, Any], sides: tuple[str, ...]) -> None:

@@ -32,7 +32,7 @@ _KEPT_UNKNOWN = re.compile(r"handspan\.[\w.-]{1,200}|gen_ai\.[\w.]{1,200}(?:\.id
 
 def _parsed(value: Any) -> Any:
     try:
-        return pydantic_core.from_json(value) if isinstance(value, str) else value
+        return pydantic_core.from_json(well_formed(value)) if isinstance(value, str) else value
     except ValueError:
         return value
 
@@ -101,7 +101,7 @@ def _schema(value: Any) -> str:
     if not is_text or not isinstance(schema := _parsed(value), dict | list | bool):
         raise ValueError("a JSON Schema, as text")
     cleaned = schema_text(schema, keep_text=True)
-    return value if json.loads(cleaned) == schema else cleaned
+    return well_formed(value) if json.loads(cleaned) == schema else cleaned
 
 
 def _schema_object(value: Any) -> str:
