@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from handspan.model import facts
 from handspan.model.contents import Contents
@@ -23,7 +24,7 @@ class RunView(Deriving):
         habits: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
         super().__init__()
-        self.boundaries = boundaries
+        self.boundaries = boundaries = _with_outside_parents(boundaries)
         """In the order in which they started."""
         self.model_calls = model_calls
         self.settings = settings
@@ -125,3 +126,19 @@ class RunView(Deriving):
             payload = boundary.result if boundary.status == "ok" else None
             self._results[boundary.boundary_id] = Contents.of(payload)
         return self._results[boundary.boundary_id]
+
+
+def _with_outside_parents(boundaries: Sequence[Boundary]) -> list[Boundary]:
+    """A function cannot know that its caller is an agent of another process, or another tracer."""
+    by_id = {boundary.boundary_id: boundary for boundary in boundaries}
+
+    def placed(inner: Boundary) -> Boundary:
+        outer = by_id.get(inner.parent_span_id or "")
+        if not outer or inner.kind != "call" or inner.parent_id not in (None, outer.parent_id):
+            return inner
+        # Work that was left on a queue has the sender's span for a parent too, and outlasts it.
+        ends_inside = outer.end_ns is None or (inner.end_ns or inner.start_ns) <= outer.end_ns
+        is_inside = outer.start_ns < inner.start_ns and ends_inside
+        return replace(inner, parent_id=outer.boundary_id) if is_inside else inner
+
+    return [placed(boundary) for boundary in boundaries]
