@@ -7,7 +7,16 @@ import pytest
 from handspan.analyzers.checking import check_runs
 from handspan.model.settings import Settings
 from handspan.store import RunRecords
-from tests.importers.conventions.traces import TRACE, Assembled, agent, chat, genai, says, span
+from tests.importers.conventions.traces import (
+    TRACE,
+    Assembled,
+    agent,
+    chat,
+    genai,
+    says,
+    span,
+    tool,
+)
 
 ASKED, ANSWER = "Where is A-1?", "It was shipped on Monday."
 ADK = "gcp.vertex.agent."
@@ -142,6 +151,10 @@ TOOLS = {
             f"{ADK}tool_call_args": text({"request": ASKED}),
             f"{ADK}tool_response": text({"result": ANSWER}),
         },
+        [],
+    ),
+    "later google adk": (
+        tool("ask", {"request": ASKED}, text({"result": ANSWER})) | {f"{ADK}event_id": "e"},
         [],
     ),
     "langchain": (
