@@ -109,9 +109,11 @@ def measure(engine, settings, texts):
             for span in spans
         ]
     server = replace(settings.server, database=f"{settings.server.database}_own")
-    with open_store(replace(settings, server=server), create=True) as store:
-        with timed(engine, "insert handspan's own spans", len(own)):
-            store.add(own)
+    with (
+        open_store(replace(settings, server=server), create=True) as store,
+        timed(engine, "insert handspan's own spans", len(own)),
+    ):
+        store.add(own)
     return server, len(own)
 
 

@@ -33,10 +33,11 @@ def command(
     paths: list[Path] = []
     with read_store(settings) as reading, progress("Following") as advance:
         runs = reading.runs(options.selection(run, label, since, agent))
-        keys = [given_hash_key(), *reading.store.hash_keys()]
+        known = [given_hash_key(), *reading.store.hash_keys()]
+        keys = [key for key in known if key] or known
         for done, records in enumerate(reading.store.records([r.run_id for r in runs]), start=1):
             view = RunView(records.boundaries, settings)
-            tries = (list(follow(view, wanted, key)) for key in [*filter(None, keys)] or [None])
+            tries = (list(follow(view, wanted, key)) for key in keys)
             paths += next(filter(None, tries), [])
             advance(done, len(runs))
     if format is options.Format.JSON:

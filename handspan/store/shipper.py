@@ -67,10 +67,6 @@ def _main(store: Path, lock: int | None) -> None:
     settings = Settings(store=store, server=server)
     if lock is None:  # Windows passes no descriptor on.
         ship(settings)
-        return
-    # No longer the program's child, so that a program which waits for all its children can end.
-    if os.fork():
-        os._exit(0)
     while lock is not None:
         os.ftruncate(lock, 0)
         os.pwrite(lock, b"%d\n" % os.getpid(), 0)

@@ -18,6 +18,8 @@ from handspan.store.clickhouse.connection import Connection
 from handspan.store.clickhouse.marks import Mark, marks_for, new_token, standing, write_marks
 
 _TRIES = 3
+_LISTED_CHARS = 8000
+"""More agents than fit in a parameter count as all."""
 _NO_HABITS = "{}"
 
 
@@ -76,10 +78,11 @@ class Checks:
             for key in {*ours, *theirs}
             if (value := ours.get(key, _NO_HABITS)) != theirs.get(key, _NO_HABITS)
         }
-        if ("rules", "") in changed:
+        agents = [name for _, name in changed]
+        if ("rules", "") in changed or len(repr(agents)) > _LISTED_CHARS:
             self._connection.run(queries.MARK_ALL, token=token)
         elif changed:
-            self._connection.run(queries.MARK_AGENTS, [name for _, name in changed], token=token)
+            self._connection.run(queries.MARK_AGENTS, agents=agents, token=token)
         self._connection.insert(
             "internal_state",
             ({"topic": topic, "name": name, "value": v} for (topic, name), v in changed.items()),

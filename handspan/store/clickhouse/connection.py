@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import clickhouse_connect
-from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.exceptions import ClickHouseError, ProgrammingError
 from clickhouse_connect.driver.external import ExternalData
 from pydantic_core import to_json
 from urllib3.exceptions import HTTPError
@@ -134,6 +134,8 @@ def _zoneless(column: Any) -> Any:
 
 def _explanation(server: Server, error: Exception) -> HandspanError:
     said = str(error).replace(server.password, "***") if server.password else str(error)
+    if isinstance(error, ProgrammingError):  # The client's own refusal, as of a locked setting.
+        return QueryRefusedError(f"{server} cannot be used: {said}.", _needs(server), said)
     if not (coded := re.search(r"[Cc]ode: (\d+)", str(error))):
         return _unreachable(server, said)
     code = int(coded[1])
@@ -146,11 +148,13 @@ def _explanation(server: Server, error: Exception) -> HandspanError:
     if code in _OVERLOADED:
         return StoreUnreachableError(f"{server} is overloaded: {reason}", "Try again later.")
     next_step = (
-        f"The user needs SELECT, INSERT and CREATE on {server.database}.*, and readonly = 0."
-        if code in _NOT_ALLOWED
-        else "Records that were not sent stay in the spool."
+        _needs(server) if code in _NOT_ALLOWED else "Records that were not sent stay in the spool."
     )
     return QueryRefusedError(f"{server} answered: {reason}", next_step, reason)
+
+
+def _needs(server: Server) -> str:
+    return f"The user needs SELECT, INSERT and CREATE on {server.database}.*, and readonly = 0."
 
 
 def _unreachable(server: Server, said: str) -> HandspanError:

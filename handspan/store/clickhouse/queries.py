@@ -57,7 +57,7 @@ MARK_ALL = """
 INSERT INTO internal_marks (kind, id, token, early, done)
 SELECT DISTINCT 'run', run_id, {token:UInt64}, true, 0 FROM internal_spans
 """
-MARK_AGENTS = f"{MARK_ALL} WHERE agent IN given"
+MARK_AGENTS = MARK_ALL + "WHERE has({agents:Array(String)}, agent)"
 NOW = "SELECT toUnixTimestamp64Micro(now64(6))"
 JUDGED_BY = "SELECT topic, name, value FROM internal_state FINAL WHERE topic IN ('rules', 'habits')"
 HASH_KEYS = "SELECT name FROM internal_state FINAL WHERE topic = 'hash_key' ORDER BY version, name"

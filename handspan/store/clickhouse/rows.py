@@ -74,7 +74,7 @@ def rows_of(lines: bytes) -> tuple[list[Row], list[Row], int]:
 
 
 def key_of(row: Row) -> tuple[str, str]:
-    return row.get("run_id", row["trace_id"]), row["span_id"]
+    return row.get("run_id") or row["trace_id"], row["span_id"]
 
 
 def beats(row: Row, kept: Kept | None) -> bool:
