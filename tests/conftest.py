@@ -25,6 +25,8 @@ pytest_plugins = ["tests.thrift"]
 FOREIGN = (
     "HANDSPAN_",
     "OTEL_",
+    "TRACEPARENT",
+    "TRACESTATE",
     "OPENAI_",
     "ANTHROPIC_",
     "CLAUDE",
