@@ -17,6 +17,7 @@ from handspan.tracer.otlp.encoding import Batch, encoding_of
 from handspan.tracer.otlp.endpoint import Endpoint
 
 _FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 300.0
 _ATTEMPTS = 5
 _QUOTED_CHARS = 200
 
@@ -56,6 +57,7 @@ class Delivery:
         self._timeout = endpoint.timeout
         self._impatient = impatient or threading.Event()
         self._jitter = random.Random()
+        self._quiet_until = 0.0
         self._transport: Transport
         if endpoint.protocol == "grpc":
             from handspan.tracer.otlp.over_grpc import GrpcTransport
@@ -88,6 +90,7 @@ class Delivery:
         self._transport.close()
 
     def _post(self, body: bytes) -> bytes:
+        self._keep_quiet()
         deadline = time.monotonic() + self._timeout
         attempt = 0
         while True:
@@ -95,9 +98,20 @@ class Delivery:
                 return self._transport.post(body, max(deadline - time.monotonic(), 0.001))
             except DeliveryError as error:
                 backoff = _FIRST_PAUSE_SECONDS * 2**attempt * self._jitter.uniform(0.8, 1.2)
-                pause = backoff if error.retry_after is None else error.retry_after
+                pause = backoff
+                if error.may_pass and error.retry_after is not None:
+                    pause = min(error.retry_after, _LONGEST_PAUSE_SECONDS)
+                    self._quiet_until = time.monotonic() + pause
+                    if pause >= 1:
+                        error.reason += f", and asked for a pause of {error.retry_after:,.0f} s"
                 attempt += 1
                 is_late = attempt == _ATTEMPTS or time.monotonic() + pause >= deadline
                 if not error.may_pass or is_late or self._impatient.is_set():
                     raise
-                self._impatient.wait(pause)
+                if self._impatient.wait(pause) and time.monotonic() < self._quiet_until:
+                    raise
+
+    def _keep_quiet(self) -> None:
+        """A pause that the endpoint asked for holds for later requests too."""
+        if (left := self._quiet_until - time.monotonic()) > 0 and self._impatient.wait(left):
+            raise DeliveryError("asked for a pause that has not ended")

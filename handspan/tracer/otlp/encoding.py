@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from handspan.model.outgoing import Outgoing
 
 SCOPE = "handspan"
+USER_AGENT = f"handspan/{__version__} (Python)"
 KIND_INTERNAL, KIND_CLIENT, STATUS_ERROR, FLAG_SAMPLED = 1, 3, 2, 1
 
 SPANS_PER_REQUEST = 1024

@@ -18,11 +18,14 @@ _LONGEST_SECONDS = 86_400.0
 # The specification counts milliseconds, and Python's own exporters count seconds.
 _MILLISECONDS_FROM = 100
 _HEADER_NAME = re.compile(r"[\w.!#$%&'*+^`|~-]+", re.ASCII)
+_GRPC_HEADER_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.ASCII)
+_GRPC_TARGET = re.compile(r"(?:dns|unix):/\S+")
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     url: str = field(repr=False)
+    """For gRPC: `http://` or `https://`, and then the channel's target."""
     protocol: str
     headers: dict[str, str] = field(repr=False)
     timeout: float
@@ -34,6 +37,8 @@ class Endpoint:
 
     def __str__(self) -> str:
         """Without a password or a query, which may hold a key."""
+        if _GRPC_TARGET.fullmatch(target := self.url.partition("://")[2]):
+            return target
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -83,7 +88,7 @@ def endpoint_of(url: str | None, protocol: str | None = None) -> Endpoint:
     return Endpoint(
         _address(url, is_grpc=protocol == "grpc"),
         protocol,
-        _headers(),
+        _headers(_GRPC_HEADER_NAME if protocol == "grpc" else _HEADER_NAME),
         _timeout(),
         _choice("COMPRESSION", ("none", "gzip", "deflate")),
         *map(_file, ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")),
@@ -99,11 +104,15 @@ def _choice(option: str, choices: tuple[str, ...]) -> str:
 
 def _address(given: str | None, *, is_grpc: bool) -> str:
     name, url = ("the OTLP endpoint", given.strip()) if given else _option("ENDPOINT")
+    scheme = "http" if _option("INSECURE")[1].lower() == "true" else "https"
+    if is_grpc and _GRPC_TARGET.fullmatch(url):
+        return f"{scheme}://{url}"
     if is_grpc and "://" not in url:
-        url = f"{'http' if _option('INSECURE')[1].lower() == 'true' else 'https'}://{url}"
+        url = f"{scheme}://{url}"
     try:
         parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        host = (parts.hostname or "").encode("idna")  # Raises for an empty or overlong part.
+        is_valid = parts.scheme in ("http", "https") and bool(host) and parts.port != 0
     except ValueError:
         is_valid = False
     if not is_valid:
@@ -112,18 +121,20 @@ def _address(given: str | None, *, is_grpc: bool) -> str:
             "Give one such as http://localhost:4318.",
         )
     if is_grpc:
-        return f"{parts.scheme}://{parts.netloc}"
+        # Left to itself, gRPC takes port 443 for a plain connection too.
+        port = ":80" if parts.scheme == "http" and parts.port is None else ""
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].removesuffix(':')}{port}"
     if "TRACES" in name:
         return url
     return parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
 
 
-def _headers() -> dict[str, str]:
+def _headers(valid_name: re.Pattern[str]) -> dict[str, str]:
     name, text = _option("HEADERS")
-    headers = {key.lower(): value for key, value in _pairs(text).items()}
+    headers = {key.lower(): value.strip() for key, value in _pairs(text).items()}
     is_whole = all("=" in entry for entry in text.split(",") if entry.strip())
     if not is_whole or not all(
-        _HEADER_NAME.fullmatch(key) and value.isascii() and value.isprintable()
+        valid_name.fullmatch(key) and value.isascii() and value.isprintable()
         for key, value in headers.items()
     ):
         # Its value is never shown, since it holds keys.
@@ -149,4 +160,6 @@ def _file(option: str) -> Path | None:
     name, path = _option(option)
     if path and not (Path(path).is_file() and os.access(path, os.R_OK)):
         raise SettingsError(f"{name} names {path}, which is not a file that can be read.")
+    if path and b"-----BEGIN " not in Path(path).read_bytes():
+        raise SettingsError(f"{name} names {path}, which is not in the PEM format.")
     return Path(path).absolute() if path else None

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import grpc
 from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from handspan.model.version import __version__
 from handspan.tracer.otlp.delivery import DeliveryError, quoted
+from handspan.tracer.otlp.encoding import USER_AGENT
 from handspan.tracer.otlp.endpoint import Endpoint
 
 _METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -26,7 +25,7 @@ _MAY_PASS = (
 )
 _COMPRESSIONS = {"gzip": grpc.Compression.Gzip, "deflate": grpc.Compression.Deflate}
 _OPTIONS = (
-    ("grpc.primary_user_agent", f"handspan/{__version__}"),
+    ("grpc.primary_user_agent", USER_AGENT),
     # By default, a collector that is back after a long outage is not tried for two minutes.
     ("grpc.max_reconnect_backoff_ms", 2000),
 )
@@ -34,10 +33,9 @@ _OPTIONS = (
 
 class GrpcTransport:
     def __init__(self, endpoint: Endpoint) -> None:
-        address = urlsplit(endpoint.url)
-        target = address.netloc.rpartition("@")[2]
+        scheme, _, target = endpoint.url.partition("://")
         compression = _COMPRESSIONS.get(endpoint.compression)
-        if address.scheme == "http":
+        if scheme == "http":
             self._channel = grpc.insecure_channel(target, _OPTIONS, compression)
         else:
             chain = endpoint.client_certificate

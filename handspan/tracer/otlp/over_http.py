@@ -10,9 +10,8 @@ from email.utils import parsedate_to_datetime
 
 import requests
 
-from handspan.model.version import __version__
 from handspan.tracer.otlp.delivery import DeliveryError, quoted
-from handspan.tracer.otlp.encoding import Encoding
+from handspan.tracer.otlp.encoding import USER_AGENT, Encoding
 from handspan.tracer.otlp.endpoint import Endpoint
 
 _MAY_PASS = (429, 502, 503, 504)
@@ -25,7 +24,7 @@ class HttpTransport:
         self._endpoint = endpoint
         self._encoding = encoding
         self._session = requests.Session()
-        self._session.headers.update({"user-agent": f"handspan/{__version__}"} | endpoint.headers)
+        self._session.headers.update({"user-agent": USER_AGENT} | endpoint.headers)
         self._session.headers["content-type"] = encoding.CONTENT_TYPE
         if endpoint.compression != "none":
             self._session.headers["content-encoding"] = endpoint.compression

@@ -35,6 +35,13 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+def _program() -> str:
+    """The script's name; under `python -m`, the package's."""
+    path = Path(sys.argv[0] if sys.argv else "")
+    name = path.parent.name if path.stem == "__main__" else path.stem
+    return "python" if name in ("", "-", "-c", "-m") else name
+
+
 class OtlpSender:
     """The SDK's batch processor is not used: its flush can overrun, and it forgets children."""
 
@@ -142,7 +149,7 @@ class OtlpSender:
         return spans
 
     def _deliver(self, delivery: Delivery, spans: list[Outgoing]) -> None:
-        program = Path(sys.argv[0]).stem if sys.argv and sys.argv[0] not in ("", "-c") else "python"
+        program = _program()
         encode, rejected = delivery.encoding.span, delivery.rejected
         try:
             for batch in batches((s.attributes.get(SERVICE, program), encode(s)) for s in spans):
