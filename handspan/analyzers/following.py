@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from handspan.analyzers.declarations import breaches
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.lineage import Value, lost_inside
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.identifiers import is_placeholder
 from handspan.model.outline import outline
-from handspan.model.records import Boundary
+from handspan.model.records import TOP_SENDER, Boundary
 from handspan.model.redaction import REDACTED
 from handspan.model.values import Scalar, canonical
 
@@ -77,6 +78,19 @@ def follow(run: RunView, wanted: str, key: bytes | None = None) -> Iterator[Path
                 canonical(h.changed_to) for h in path.hops if h.changed_to is not None
             )
             yield path
+
+
+def sender_of(run: RunView, boundary: Boundary) -> str:
+    """An agent whose caller is in another process has `main` on record."""
+    parent = run.parent(boundary)
+    is_unaware = boundary.kind == "call" and boundary.sender == TOP_SENDER
+    return parent.agent if parent and is_unaware else boundary.sender
+
+
+def _unmet(run: RunView) -> set[tuple[str, str]]:
+    """Each boundary whose briefing left out a value that it requires, and that value's spelling."""
+    losses = (breach.loss for breach in breaches(run) if breach.option == "requires")
+    return {(it.reader.boundary_id, it.value.spelling) for it in losses if it and it.reader}
 
 
 class _Holders:
@@ -146,7 +160,9 @@ def _hop(run: RunView, boundary: Boundary, value: Value) -> Hop:
     elif not came:
         lacks = value.is_absent_from(briefing)
         feeders = run.derived(Feeds).feeders(boundary)
-        left_out = lacks and any(value.is_in(run.result(feeder)) for feeder in feeders)
+        left_out = _is_needed(run, boundary, value) or (
+            lacks and any(value.is_in(run.result(feeder)) for feeder in feeders)
+        )
         state = "lost" if left_out else "absent" if lacks else "unknown"
     elif not others and (
         boundary.kind == "node" or (boundary.status == "ok" and not boundary.result)
@@ -154,8 +170,12 @@ def _hop(run: RunView, boundary: Boundary, value: Value) -> Hop:
         state = "kept"  # A node's update, or a handoff, leaves the state or history as it was.
     else:
         state = "lost" if value.is_absent_from(result) else "unknown"
-    place = boundary.boundary_id, boundary.sender, boundary.agent
+    place = boundary.boundary_id, sender_of(run, boundary), boundary.agent
     return Hop(*place, state, boundary.source, came, left, held_as or None, other)
+
+
+def _is_needed(run: RunView, boundary: Boundary, value: Value) -> bool:
+    return (boundary.boundary_id, value.spelling) in run.derived(_unmet)
 
 
 def _field_of(contents: Contents | None, value: Value) -> str | None:
@@ -184,7 +204,8 @@ def _losses(run: RunView, value: Value, hops: dict[str, Hop]) -> Iterator[tuple[
             is_restored = last_given >= ended or (
                 parent is not None and value.is_in(run.result(parent))
             )
-        if is_restored:
+        # That it comes back later is no help to an agent that needed it.
+        if is_restored and not _is_needed(run, boundary, value):
             continue
         if hop.in_briefing:
             inner = lost_inside(run, boundary, value).holder

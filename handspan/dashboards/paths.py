@@ -63,4 +63,7 @@ def _verdict(path: Path) -> Text:
         return Text(f"{seen}No loss can be seen.")
     if not path.reaches_the_end:
         return Text(f"{seen}It left {inert(path.hops[-1].agent)}, and no later agent got it.")
+    if passed_by := [*dict.fromkeys(hop.agent for hop in path.hops if hop.state == "absent")]:
+        others = f" and {counted(len(passed_by) - 1, 'other agent')}" if passed_by[1:] else ""
+        return Text(f"{seen}It survived, but {inert(passed_by[0])}{others} never got it.")
     return Text.assemble(seen, ("It survived.", "bold green"))

@@ -9,11 +9,14 @@ from rich.console import Console
 from rich.text import Text
 
 from handspan.analyzers.economics.figures import Economics
+from handspan.analyzers.following import sender_of
+from handspan.analyzers.run import RunView
 from handspan.dashboards.cost_view import print_cost_lines
 from handspan.dashboards.terminal import SEVERITY_STYLES, totals
 from handspan.dashboards.text import counted, duration, inert
 from handspan.model import facts
 from handspan.model.records import Boundary, Finding
+from handspan.model.settings import Settings
 from handspan.store import RunSummary
 
 
@@ -34,8 +37,10 @@ def print_tree(
     at: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         at[finding.boundary_id].append(finding)
-    for boundary, branch, trunk in _walk(boundaries):
-        out.print(Text.assemble((branch, "dim"), _summary(boundary)), soft_wrap=True)
+    view = RunView(boundaries, Settings())  # It knows the parents that are in another process.
+    for boundary, branch, trunk in _walk(view.boundaries):
+        summary = _summary(boundary, sender_of(view, boundary))
+        out.print(Text.assemble((branch, "dim"), summary), soft_wrap=True)
         for finding in at.pop(boundary.boundary_id, ()):
             out.print(_line(finding, trunk), soft_wrap=True)
     for of_a_lone_call in at.values():
@@ -67,8 +72,8 @@ def _walk(boundaries: Sequence[Boundary]) -> Iterator[tuple[Boundary, str, str]]
         pending += ((child, below, child is inner[-1]) for child in reversed(inner))
 
 
-def _summary(boundary: Boundary) -> Text:
-    line = Text.assemble(f"{inert(boundary.sender)} → ", (inert(boundary.agent), "bold"))
+def _summary(boundary: Boundary, sender: str) -> Text:
+    line = Text.assemble(f"{inert(sender)} → ", (inert(boundary.agent), "bold"))
     if cause := boundary.facts.get(facts.NEVER_RAN):
         return line.append(f"  never ran: {inert(str(cause)).replace('-', ' ')}", "red")
     line.append(f"  {', '.join(_sizes(boundary))}", "dim")

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from opentelemetry import propagate
 
 import handspan
 from tests.analyzers.chains import agent, without
@@ -131,3 +132,25 @@ def test_a_value_that_no_later_agent_gets_is_not_said_to_survive(cli, traced):
     agent("mailer")("Send the weekly letter.")
     traced()
     assert "It left lookup, and no later agent got it." in cli("follow", "ORD-48213").out
+
+
+CHILD = """
+import handspan
+with handspan.boundary("billing", {"topic": "refund"}) as billing:
+    billing.result({"refunded": False})
+"""
+
+
+def test_an_agent_in_a_child_process_stands_under_its_caller(cli, traced, program, tmp_path):
+    with handspan.boundary("lead", ORDER) as lead:
+        propagate.inject(headers := {})
+        program(CHILD, TRACEPARENT=headers["traceparent"])
+        lead.result(ORDER)
+    traced()
+    assert cli("show").out.splitlines()[2].startswith("   └─ lead → billing")
+    assert "It survived, but billing never got it." in cli("follow", "order_id").out
+
+    (tmp_path / "handspan.toml").write_text("[agents.billing]\nrequires = ['order_id']")
+    lines = [" ".join(line.split()) for line in cli("follow", "order_id").out.splitlines()]
+    assert lines[3].startswith("lead → billing lost: left out of the briefing")
+    assert lines[4] == "First seen at lead. Lost at billing."
