@@ -18,6 +18,7 @@ from handspan.model.errors import SettingsError
 from handspan.model.measure import Gauge
 from handspan.model.settings import Settings
 from handspan.receiver.answers import JSON, RefusalError
+from handspan.receiver.crowding import check_json, check_protobuf
 from handspan.receiver.spooling import DurableSpool
 
 _REASON_CHARS = 300
@@ -90,19 +91,23 @@ def _wire_spans(body: bytes, media_type: str) -> Iterator[WireSpan | Rejected]:
         if media_type == JSON:
             yield from spans_of_json(_document(body))
         else:
+            check_protobuf(body)
             yield from spans_of_protobuf(body)
     except ValueError as error:
         raise RefusalError(400, f"the body cannot be read: {error}.") from None
 
 
 def _document(body: bytes) -> Any:
+    check_json(body)
     try:
         return pydantic_core.from_json(body or b"{}", cache_strings="keys")
     except ValueError:
         pass
     # Slower, but takes a BOM, bad UTF-8, half a surrogate pair and deeper nesting.
+    text = body.decode(sniff_charset(body), "replace")
+    check_json(text.encode())  # In UTF-16, a letter's byte can pass for a quote.
     try:
-        return json.loads(body.decode(sniff_charset(body), "replace"), strict=False)
+        return json.loads(text, strict=False)
     except RecursionError:
         raise ValueError("its JSON is nested too deeply") from None
     except ValueError as error:

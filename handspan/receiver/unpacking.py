@@ -11,6 +11,7 @@ from handspan.model import limits
 from handspan.receiver.answers import RefusalError
 
 REQUEST_BYTES = 32 * limits.MIB
+SEND_FEWER = "Send fewer spans at a time: set OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 
 Unpack = Callable[[bytes], bytes]
 
@@ -38,7 +39,7 @@ def check_size(size: int) -> None:
         raise RefusalError(
             413,
             f"the request is over {REQUEST_BYTES // limits.MIB} MiB, packed or unpacked.",
-            "Send fewer spans at a time: set OTEL_BSP_MAX_EXPORT_BATCH_SIZE.",
+            SEND_FEWER,
         )
 
 

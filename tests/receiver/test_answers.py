@@ -25,7 +25,7 @@ from handspan.dashboards.live.access import Guard
 from handspan.dashboards.live.listening import listen
 from handspan.model import limits, spoolfile
 from handspan.model.settings import load_settings
-from handspan.receiver import endpoint, intake
+from handspan.receiver import crowding, endpoint, intake
 from handspan.receiver.answers import RefusalError
 from handspan.receiver.complaints import Complaints
 from handspan.receiver.receiving import refusal_for_exporters
@@ -119,6 +119,19 @@ def test_an_empty_request_succeeds_and_makes_no_store(receiver):
     for body, kind in [(b"", PROTOBUF), (b"", JSON), (b"{}", JSON), (as_json(), JSON)]:
         assert receiver.post(body, kind).status == 200
     assert not Path(".handspan").exists()
+
+
+@ENCODINGS
+def test_a_crowd_of_tiny_parts_is_refused_and_text_that_looks_like_one_is_not(
+    receiver, monkeypatch, kind, encode
+):
+    monkeypatch.setattr(crowding, "_LIST_ITEMS", 100)
+    monkeypatch.setattr(crowding, "_JSON_VALUES", 300)
+    crowd = encode(*(agent_span("planner", span=number) for number in range(1, 30)))
+    for body in (crowd, encode(agent_span("planner", result=json.dumps([{}] * 400)))):
+        assert refusal(receiver.post(body, kind), kind).startswith("413 the request has over ")
+    assert receiver.post(encode(agent_span("planner", result='a\\",\n' * 999)), kind).status == 200
+    assert spooled() == [1]
 
 
 def test_json_with_a_bom_or_half_a_character_is_taken(receiver):
