@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import handspan
+from handspan.analyzers.validation import limited
 from tests.analyzers.chains import TICKET, agent
 
 
@@ -156,6 +157,20 @@ def test_a_result_is_held_to_its_schema(found, result, breach):
     agent("billing", lambda _: result, returns=Invoice)(0)
     expected = [f"billing's result breaks its schema: {breach}."] if breach else []
     assert [finding["message"] for finding in found()] == expected
+
+
+def test_a_schema_that_would_run_for_years_is_given_up_and_the_others_still_hold(
+    found, monkeypatch
+):
+    monkeypatch.setattr(limited, "_SECONDS", 1.0)
+    for name, pattern in [("slow", "^(a+)+$"), ("again", "^(a+)+$"), ("coder", "^(?!a)")]:
+        schema = {"properties": {"code": {"pattern": pattern}}}
+        agent(name, lambda _: {"code": "a" * 50 + "!"}, returns=schema)(0)
+    assert sorted(each for each in told(found()) if each[0] != "loose-schema") == [
+        ("contract-failed", "error", "coder", "code"),
+        ("contract-failed", "info", "again", None),
+        ("contract-failed", "info", "slow", None),
+    ]
 
 
 def test_a_failed_agent_or_a_remote_schema_breaks_no_contract(found):
