@@ -13,6 +13,8 @@ Shape = Literal["structured", "sectioned", "prose", "empty"]
 Severity = Literal["error", "warning", "info"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+TOKEN_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+"""The stop reasons of a reply that was cut off."""
 TOP_SENDER = "main"
 """The sender of a boundary that no other agent encloses."""
 

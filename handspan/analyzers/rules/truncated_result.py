@@ -30,10 +30,9 @@ from collections.abc import Iterator
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model import facts
-from handspan.model.records import Boundary, Finding, ModelCall
+from handspan.model.records import TOKEN_LIMITS, Boundary, Finding, ModelCall
 
 _VERDICT_TOKENS = 3
-_TOKEN_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 
 def check(run: RunView) -> Iterator[Finding]:
@@ -62,7 +61,7 @@ def _truncation(run: RunView, boundary: Boundary) -> Finding | None:
             f"raise {agent}'s maxTurns, or give it a smaller task.",
         )
     calls = run.calls_of(boundary)
-    if calls and calls[-1].stop_reason in _TOKEN_LIMITS and not _is_a_verdict(boundary, calls[-1]):
+    if calls and calls[-1].stop_reason in TOKEN_LIMITS and not _is_a_verdict(boundary, calls[-1]):
         return RULE.finding(
             boundary,
             f"{agent}'s last model reply was cut off at a token limit, and {sender} was not told.",

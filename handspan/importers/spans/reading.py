@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from handspan.importers.spans.content.tools import classify
-from handspan.importers.spans.content.values import Given, first_of
+from handspan.importers.spans.content.values import Given, first_of, opens_json
 from handspan.importers.spans.conventions import recognise
 from handspan.importers.spans.own import own_span
 from handspan.importers.spans.wire import WireSpan
@@ -63,6 +63,8 @@ def _measured(given: Given | None, gauge: Gauge) -> Payload | None:
         payload = _measured_text(given.value, given.argument, gauge)
     else:
         payload = gauge.measure(given.value, given.argument).payload
+    if given.cut and opens_json(given.value):
+        payload = replace(payload, shape="structured")  # It would parse, but for the cut.
     if given.cut or given.partial:
         return replace(payload, cut=payload.cut or given.cut, partial=True)
     return payload

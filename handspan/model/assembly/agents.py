@@ -57,6 +57,7 @@ def agents_of(nodes: list[Node]) -> tuple[list[Agent], Owners]:
     owners: Owners = {}
     tools: dict[Node, Node | None] = {}
     holds = _holdings(nodes)
+    wrappers = {n.above for n in nodes if n.above and _is_agent(n) and not _is_apart(n, n.above)}
     recorded = {n: Agent(n.seen.name or "", [n]) for n in nodes if n.is_own and _is_agent(n)}
     named = [(key_of(node.seen.name), node) for node in recorded]
     own = Timeline([*named, *((_ENTRIES, node) for node in recorded if node.is_entry)])
@@ -68,7 +69,7 @@ def agents_of(nodes: list[Node]) -> tuple[list[Agent], Owners]:
         if node.is_own and role == "agent":
             outer, tool = recorded[node], None
             agents.append(outer)
-        elif _starts_an_agent(node, holds):
+        elif _starts_an_agent(node, holds, may_wrap=node in wrappers):
             name = _name(node, tool)
             if twins := own.alongside(key_of(name), node) or _same_runs(node, tool, own):
                 outer = recorded[twins[0]]
@@ -91,12 +92,20 @@ def _holdings(nodes: list[Node]) -> _Holdings:
     return Counter((node.above, node.seen.role) for node in nodes if node.above)
 
 
-def _starts_an_agent(node: Node, holds: _Holdings) -> bool:
+def _starts_an_agent(node: Node, holds: _Holdings, *, may_wrap: bool) -> bool:
     if node.seen.role == "delegation":
         return not holds[node, "agent"]
     if not _is_agent(node) or holds[node, "model"]:
         return _is_agent(node)
-    return not (node.seen.is_unnamed if holds[node, "agent"] else node.seen.is_tentative)
+    if holds[node, "agent"]:
+        return not (node.seen.is_unnamed and may_wrap)
+    return not node.seen.is_tentative
+
+
+def _is_apart(one: Node, other: Node) -> bool:
+    """Whether they were asked different things and gave different answers."""
+    sides = (one.seen.briefing, other.seen.briefing), (one.seen.result, other.seen.result)
+    return all(this and that and this != that for this, that in sides)
 
 
 def _same_runs(node: Node, tool: Node | None, own: Timeline) -> list[Node]:
@@ -120,7 +129,7 @@ def _is_part_of(node: Node, outer: Agent, holds: _Holdings) -> bool:
         return False
     if node.seen.tracer != last.seen.tracer:
         return True
-    return not node.seen.is_function and not holds[last, "model"]
+    return not node.seen.is_function and not holds[last, "model"] and not _is_apart(node, last)
 
 
 def _without_clients(agents: list[Agent], owners: Owners, holds: _Holdings) -> list[Agent]:

@@ -10,7 +10,7 @@ from handspan.model.assembly.agents import Agent, Owners
 from handspan.model.assembly.timeline import Timeline
 from handspan.model.assembly.tree import Node
 from handspan.model.prices import cost_usd
-from handspan.model.records import ModelCall, span_id_from
+from handspan.model.records import TOKEN_LIMITS, ModelCall, span_id_from
 from handspan.model.sightings import Sighting
 
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
@@ -86,13 +86,14 @@ def _totals(nodes: list[Node], owners: Owners) -> list[Node]:
     counted: set[Node | None] = set()
     totals = []
     for node in reversed(nodes):
-        has_usage = _usage(node) != (None, None)
-        if node.seen.role == "agent" and has_usage and node not in counted:
+        # A reply that was cut off is a call's news too, with or without figures.
+        tells = _usage(node) != (None, None) or node.seen.stop_reason in TOKEN_LIMITS
+        if node.seen.role == "agent" and tells and node not in counted:
             span_id = span_id_from(node.span.span_id, "usage")
             span = replace(node.span, span_id=span_id, parent_span_id=node.span.span_id)
             totals.append(total := Node(span, node.seen, node.run))
             owners[total] = owners[node]
-        if has_usage or node.seen.role == "model" or node in counted:
+        if tells or node.seen.role == "model" or node in counted:
             counted.add(node.above)
     return totals
 

@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+from pydantic_core import from_json
+
 from handspan.importers.spans.content.values import Given, captured, first_of, parsed, unwrapped
 from handspan.model import fields
+from handspan.model.charset import well_formed
 
 TRANSFER = re.compile(r"(?:transfer|handoff)_(?:back_)?to_(?P<agent>[\w-]+)")
 
@@ -44,6 +47,28 @@ def messages_in(value: Any) -> list[Message]:
     value = parsed(value)
     listed = value if isinstance(value, list) else [value]
     return [message for item in listed if (message := _message(item))]
+
+
+def answers_in(listed: list[dict[str, Any]]) -> list[Message]:
+    """Output messages. Their role may be any word, such as A2A's `agent`."""
+    found = (_message(item) or _under_any_role(item) for item in listed)
+    return [message for message in found if message]
+
+
+def _under_any_role(item: dict[str, Any]) -> Message | None:
+    return _message(item | {"role": "assistant"}) if "parts" in item else None
+
+
+def cut_reply(text: Any) -> Given | None:
+    """What is left of a lone output message whose JSON was cut at the limit for an attribute."""
+    if not fields.string(text).startswith("["):
+        return None
+    try:
+        listed = from_json(well_formed(text), allow_partial="trailing-strings")
+    except ValueError:
+        return None
+    said = reply(answers_in(fields.mappings(listed))) if len(listed) == 1 else None
+    return said._replace(cut=True) if said else None
 
 
 def flattened(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ _WITHHELD = frozenset(
     {"", "__REDACTED__", "[REDACTED]", "<not serializable>", "<not specified>", "<elided>"}
 )
 _STREAMS = ("<generator object ", "<async_generator object ", "<coroutine object ")
+_OPENING = re.compile(r'[\[{][\s\[{]*"')
 _MESSAGE_WRAPPERS = ("kwargs", "data")
 
 
@@ -49,6 +51,11 @@ def parsed(value: Any) -> Any:
     return value
 
 
+def opens_json(value: Any) -> bool:
+    """Whether it is text that begins as an object or a list of texts or objects does."""
+    return isinstance(value, str) and _OPENING.match(value) is not None
+
+
 def captured(value: Any) -> Given | None:
     """Text as it stands."""
     is_withheld = isinstance(value, str) and len(value) < 20 and value in _WITHHELD
@@ -65,7 +72,7 @@ def returned(value: Any) -> Given | None:
         return Given(None)
     opened = parsed(value)
     # JSON that does not close was cut at the tracer's limit for an attribute.
-    is_cut = opened is value and isinstance(value, str) and value.startswith(('{"', '[{"', '["'))
+    is_cut = opened is value and opens_json(value)
     return Given(opened, cut=is_cut)
 
 

@@ -9,6 +9,7 @@ from handspan.importers.spans.content.messages import Message, flattened, messag
 from handspan.importers.spans.content.sides import sides_of
 from handspan.importers.spans.content.values import (
     NOTHING,
+    Given,
     Sides,
     arguments,
     captured,
@@ -84,23 +85,41 @@ def content(wire: WireSpan, seen: Sighting) -> Sides:
         return NOTHING
     if seen.role == "tool":
         return _tool_content(wire)
-    went_in, came_out = _recorded(wire, _INPUT), parsed(_recorded(wire, _OUTPUT))
+    went_in, came_out = _listed(wire, _INPUT), parsed(_listed(wire, _OUTPUT))
     asked = messages_in(went_in) or _earlier_input(wire)
     # Further output messages of a model are other candidates; an agent's are its further steps.
     answers = fields.mappings(came_out)[: 1 if seen.role == "model" else None]
-    answered = messages_in(answers) or _earlier_output(wire, seen)
+    answered = messages.answers_in(answers) or _earlier_output(wire, seen)
     if answers and not seen.stop_reason:
         seen.stop_reason = stop_reason(answers[-1].get("finish_reason"))
+    result = messages.reply(answered) if answered else messages.cut_reply(came_out)
     if seen.role == "model":
-        return messages.request(asked), messages.reply(answered)
+        return messages.request(asked), result
     briefing = messages.briefing_in(asked)
-    result = messages.reply(answered)
+    seen.failed = seen.failed or seen.stop_reason == "error"
+    if seen.stop_reason == "stop" and len(answers) == 1 and _is_blank(answers[0]):
+        result = Given("")
     # Text that is no list of messages, which tracers written by hand often give.
-    plain = sides_of(seen, None if asked else _text(went_in), None if answered else _text(came_out))
+    went_in = None if asked else _text(went_in, wire, "input.value")
+    came_out = None if answered else _text(came_out, wire, "output.value")
+    plain = sides_of(seen, went_in, came_out)
     return briefing or plain[0], result or plain[1]
 
 
-def _text(value: Any) -> Any:
+def _is_blank(message: dict[str, Any]) -> bool:
+    """A tracer that withholds a text leaves it out, so an empty one is what was said."""
+    return message.get("parts") == [{"type": "text", "content": ""}]
+
+
+def _listed(wire: WireSpan, name: str) -> Any:
+    """Where an SDK's attributes cannot nest, the list may hold each message as JSON text."""
+    value = _recorded(wire, name)
+    return [parsed(item) for item in value] if isinstance(value, list) else value
+
+
+def _text(value: Any, wire: WireSpan, otherwise: str) -> Any:
+    if value is None:
+        return wire.attributes.get(otherwise)
     return None if isinstance(value, list) or fields.string(value).startswith("[") else value
 
 
