@@ -8,7 +8,9 @@ from pathlib import Path
 
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import fields
+from handspan.model.spans import Span, payload_names
 
+_SIZES = [payload_names(side)["tokens"] for side in ("briefing", "result")]
 _NAMES = 200
 _NAME_CHARS = 300
 _NAMED_FILES = 1000
@@ -23,14 +25,17 @@ class Traces:
     names: dict[Path, dict[str, int]] = field(default_factory=dict)
     """For the first files, the first span names, not yet redacted, and each one's longest time."""
     spans: int = 0
+    has_content: bool = False
+    """Whether any span had a briefing or a result, which most tracers leave out unless asked."""
 
     def longest(self, paths: Iterable[Path]) -> list[str]:
         """The span names of those files. An agent's span outlasts its steps, so comes early."""
         found = [(-ns, name) for path in paths for name, ns in self.names.get(path, {}).items()]
         return list(dict.fromkeys(fields.name(name) for _, name in sorted(found)))
 
-    def note(self, path: Path, span: WireSpan) -> None:
+    def note(self, path: Path, span: WireSpan, read: Span) -> None:
         self.spans += 1
+        self.has_content = self.has_content or not read.attributes.keys().isdisjoint(_SIZES)
         alone = self.files.setdefault(path, (path,))
         known = self.files_of.setdefault(span.trace_id, alone)
         # Files are read one after another, so only the last can be this one.

@@ -66,6 +66,13 @@ def test_our_own_export_keeps_its_label_unless_one_is_given(cli, traced):
         assert found.json == [{"label": label}]
 
 
+def test_agents_without_content_are_not_passed_in_silence(cli):
+    Path("handspan.toml").write_text('agent_spans = ["triage", "writer"]')
+    notice = "No span holds what an agent was asked or answered"
+    assert notice in cli("import", write("otlp.json", trace(marked=False))).out
+    assert notice not in cli("import", write("otlp.json", trace())).out
+
+
 def test_a_file_with_no_agent_says_so_and_its_advice_works(cli):
     ran = cli("import", write("otlp.json", trace(marked=False)))
     assert (ran.code, ran.err) == (0, "")
@@ -82,5 +89,7 @@ def test_a_file_with_no_agent_says_so_and_its_advice_works(cli):
     Path("handspan.toml").write_text('agent_spans = ["triage", "writer"]')
     assert cli("import", "otlp.json").out.splitlines() == [
         "Imported 2 boundaries in 1 run from 1 log: 1 new, 1 already in the store.",
+        "  No span holds what an agent was asked or answered, so few rules can judge them. "
+        "Switch on your tracer's capture of message content.",
         "Next: handspan check",
     ]

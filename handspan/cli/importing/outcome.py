@@ -112,6 +112,11 @@ class Outcome:
                 f"  No boundary between agents in {counted(lone, 'span file')}, only entries: "
                 "the user's request and the answer to it."
             )
+        if self._with_boundary and not traces.has_content:
+            yield (
+                "  No span holds what an agent was asked or answered, so few rules can judge them. "
+                "Switch on your tracer's capture of message content."
+            )
         if names := traces.longest(traces.files.keys() - self._with_handover):
             shown = ", ".join(repr(name[:_NAME_CHARS]) for name in names[:_SHOWN_NAMES])
             others = " and others" if len(names) > _SHOWN_NAMES else ""

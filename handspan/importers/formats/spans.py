@@ -54,7 +54,7 @@ def _read(found: WireSpan | Rejected, log: LogFile, context: Context) -> Span | 
         span = read_span(found, context.gauge, context.settings)
     except ValueError as error:
         return Rejected(str(error).rstrip("."))
-    context.traces.note(log.path, found)
+    context.traces.note(log.path, found, span)
     return span
 
 

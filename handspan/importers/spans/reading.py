@@ -51,7 +51,7 @@ def read_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
         wire.parent_span_id,
         seen.role or "",
         wire.start_ns,
-        wire.end_ns,
+        wire.end_ns and max(wire.end_ns, wire.start_ns),  # A clock may have been set back.
         *stored(seen),
     )
 

@@ -50,3 +50,8 @@ def test_an_outer_span_is_an_agent_of_its_own_when_its_words_are_its_own(outer):
 
     assert kinds("Find A-1.", "Done.") == ["entry", "delegation"]
     assert kinds("Find A-1.", "Found.") == kinds(None, None) == ["entry"]
+
+
+def test_a_span_that_ends_before_it_starts_took_no_time():
+    [boundary] = Assembled(span("a", None, (7, 6), agent("finder"))).boundaries
+    assert boundary.end_ns == boundary.start_ns
