@@ -139,7 +139,7 @@ def _event(row: Row, at_ns: int) -> WireEvent:
 
 def _row(item: Mapping[str, Any]) -> Row:
     """The item's values by plain key, so that `context.span_id` is the same nested or dotted."""
-    row = {}
+    row: dict[str, Any] = {}
     for key, value in item.items():
         plain = _plain(key)
         if plain in _OPENED and isinstance(value, dict):
