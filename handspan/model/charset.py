@@ -1,7 +1,6 @@
 """Text as people really save it, and text that can always be written."""
 
 import codecs
-import re
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -11,7 +10,6 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def sniff_charset(head: bytes) -> str:
@@ -29,6 +27,9 @@ def sniff_charset(head: bytes) -> str:
 
 def well_formed(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate, which UTF-8 cannot hold."""
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        if not text.isascii():
+            text.encode("utf-16")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text

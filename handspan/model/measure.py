@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from itertools import islice
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import pydantic_core
 
@@ -13,20 +15,23 @@ from handspan.model import limits
 from handspan.model.charset import well_formed
 from handspan.model.contents import Contents
 from handspan.model.folder import hash_key
+from handspan.model.members import Items, Members
 from handspan.model.outline import outline
 from handspan.model.plain import Plain
 from handspan.model.records import Payload, Shape
 from handspan.model.redaction import REDACTED, is_secret_name, redact
 from handspan.model.settings import Settings
-from handspan.model.shape import embedded_json, sections, shape_of
+from handspan.model.shape import embedded_json, sections, shape_of, text_shape
 from handspan.model.tokens import DEFAULT_ENCODING, count_tokens
+from handspan.model.weights import NAME_CHARS, Weights
 
 _WEIGHED_FROM_TOKENS = 100
-_NAME_CHARS = 80
 _ERROR_CHARS = 2000
 _JSON_TYPES = {
     dict: "object",
+    Members: "object",
     list: "array",
+    Items: "array",
     str: "string",
     type(None): "null",
     bool: "boolean",
@@ -35,12 +40,16 @@ _JSON_TYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Measured:
     payload: Payload
-    contents: Contents
-    """The whole of it, before any cut or redaction. Never to be written anywhere."""
-    unseen: set[str]
+    data: Any
+    """The whole of it, before any cut or redaction. Never to be written anywhere, or changed."""
+    unseen: Collection[str]
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self.data)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,18 +77,25 @@ class Gauge:
 
     def measure(self, value: Any, argument: str | None = None) -> Measured:
         """A string is counted as it is, and anything else as compact JSON."""
-        plain = Plain(value)
-        data = plain.data
-        is_json = not isinstance(data, str)
-        text = _json(data) if is_json else data
+        read = _read(value)
+        data, text = read.data, read.text
         tokens = 0 if data is None else count_tokens(text, self.encoding)
-        tokens += round(tokens * plain.skipped / plain.taken)
+        if read.skipped:
+            tokens += round(tokens * read.skipped / read.taken)
 
-        safe = _without_secrets(data, text) if is_json else redact(text)
-        kept = safe if not is_json else text if safe is data else _json(safe)
-        opened = safe if is_json else embedded_json(safe)
-        shape = "structured" if plain.partial and not is_json else shape_of(data)
-        parts = _parts(safe if opened is None else opened, shape, labels=self.key is None)
+        is_json = not isinstance(data, str)
+        if is_json:
+            safe = opened = redact_data(data, text)
+            kept = text if safe is data else _json(safe)
+            shape = shape_of(data)
+        else:
+            safe = kept = redact(text)
+            opened = embedded_json(safe)
+            shape = "structured" if read.partial else _shape_of_text(text, safe, opened)
+        if opened is not None:
+            sizes = (read.weights if opened is data and read.weights else Weights.of(opened)).sizes
+        else:
+            sizes = _sections(safe) if shape == "sectioned" and not self.key else {}
         if self.key:
             named = {argument: safe} if argument else safe
             stored = _json(outline(named, self.key))
@@ -93,22 +109,56 @@ class Gauge:
             outline=stored if self.key and not cut else None,
             is_json=is_json,
             argument=argument,
-            fields=tuple(parts)[: limits.LISTED_FIELDS],
+            fields=tuple(islice(sizes, limits.LISTED_FIELDS)),
             types=_types(opened),
-            heaviest=_heaviest(parts, tokens, len(kept)),
+            heaviest=_heaviest(sizes, tokens, len(kept)),
             cut=cut,
             redacted=kept != text,
-            estimated=plain.skipped > 0 or len(text) > limits.MEASURED_CHARS,
-            partial=plain.partial,
+            estimated=read.skipped > 0 or len(text) > limits.MEASURED_CHARS,
+            partial=read.partial,
         )
-        return Measured(payload, Contents({argument: data} if argument else data), plain.unseen)
+        return Measured(payload, {argument: data} if argument else data, read.unseen)
+
+
+class _Read(NamedTuple):
+    """A value as JSON data and as text. The last three are those of `Plain`."""
+
+    data: Any
+    text: str
+    unseen: Collection[str] = ()
+    weights: Weights | None = None
+    partial: bool = False
+    skipped: int = 0
+    taken: int = 1
+
+
+def _read(value: Any) -> _Read:
+    if isinstance(value, str):
+        value = well_formed(value)
+        return _Read(value, value)
+    if weights := Weights.if_plain(value):
+        try:
+            # A lone surrogate is refused, or by some versions replaced in a way of their own.
+            if "\ufffd" not in (text := _json(value)):
+                return _Read(value, text, weights.aliases, weights)
+        except (pydantic_core.PydanticSerializationError, UnicodeError):
+            pass
+    plain = Plain(value)
+    text = plain.data if isinstance(plain.data, str) else _json(plain.data)
+    return _Read(plain.data, text, plain.unseen, None, plain.partial, plain.skipped, plain.taken)
+
+
+def _shape_of_text(text: str, safe: str, opened: Any) -> Shape:
+    if safe != text:
+        return shape_of(text)
+    return text_shape(text) if opened is None else shape_of(opened)
 
 
 def _json(data: Any) -> str:
     return pydantic_core.to_json(data).decode()
 
 
-def _without_secrets(data: Any, text: str) -> Any:
+def redact_data(data: Any, text: str) -> Any:
     """`data` itself when it holds no secret, which one pass over its JSON can mostly tell."""
     # In JSON a line break is spelled with a letter, which would hide where a key starts.
     probe = text.replace("\\n", " ").replace("\\t", " ").replace("\\r", " ")
@@ -152,48 +202,37 @@ def _within_limit(text: str) -> tuple[str, bool]:
 def _types(data: Any) -> tuple[str, ...]:
     if not isinstance(data, dict) or len(data) > limits.LISTED_FIELDS:
         return ()
-    typed = ((name, None if value == REDACTED else value) for name, value in data.items())
-    return tuple(
-        sorted(f"{name[:_NAME_CHARS]}:{_JSON_TYPES[type(value)]}" for name, value in typed)
-    )
+    typed = [
+        f"{name[:NAME_CHARS]}:{'null' if value == REDACTED else _JSON_TYPES[type(value)]}"
+        for name, value in data.items()
+    ]
+    return tuple(sorted(typed))
 
 
-def _parts(data: Any, shape: Shape, *, labels: bool) -> Counter[str]:
-    """Each dotted path or section label, in order, with the characters that it holds."""
-    sizes: Counter[str] = Counter()
-    if not isinstance(data, str):
-        _weigh(data, "", sizes)
-    elif shape == "sectioned" and labels:
-        for label, body in sections(data):
-            sizes[label[:_NAME_CHARS]] += len(body)
+def _sections(text: str) -> dict[str, int]:
+    """Each section's label, in order, with the characters that it holds."""
+    sizes: dict[str, int] = {}
+    for label, body in sections(text):
+        sizes[label[:NAME_CHARS]] = sizes.get(label[:NAME_CHARS], 0) + len(body)
     return sizes
 
 
-def _weigh(data: Any, path: str, sizes: Counter[str]) -> int:
-    if isinstance(data, list):
-        return sum([_weigh(item, path, sizes) + 1 for item in data]) + 1
-    if not isinstance(data, dict):
-        return len(data) + 2 if isinstance(data, str) else len(str(data))
-    total = 1
-    for name, value in data.items():
-        child = f"{path}.{name[:_NAME_CHARS]}" if path else name[:_NAME_CHARS]
-        sizes.setdefault(child, 0)
-        size = _weigh(value, child, sizes) + len(name) + 4
-        sizes[child] += size
-        total += size
-    return total
-
-
-def _heaviest(parts: Counter[str], tokens: int, chars: int) -> tuple[tuple[str, int], ...]:
+def _heaviest(sizes: dict[str, int], tokens: int, chars: int) -> tuple[tuple[str, int], ...]:
     """Up to three parts, none inside another. Tokens are shared out by length, not recounted."""
     if tokens < _WEIGHED_FROM_TOKENS:
         return ()
-    heavy = [(name, size) for name, size in parts.most_common(30) if size * 10 >= chars]
+    heavy = [part for part in sizes.items() if part[1] * 10 >= chars]
+    heavy = sorted(heavy, key=itemgetter(1), reverse=True)[:30]
     chosen: list[tuple[str, int]] = []
+    outer: tuple[str, ...] = ()
     for name, size in heavy:
-        # A wrapper whose weight is mostly one inner field is named by that field.
-        if any(other.startswith(f"{name}.") and part * 3 >= size * 2 for other, part in heavy):
+        if name.startswith(outer):
             continue
-        if not any(name.startswith(f"{outer}.") for outer, _ in chosen):
+        inside = f"{name}."
+        # A wrapper whose weight is mostly one inner field is named by that field.
+        if not [
+            other for other, part in heavy if part * 3 >= size * 2 and other.startswith(inside)
+        ]:
             chosen.append((name, min(round(tokens * size / chars), tokens)))
+            outer += (inside,)
     return tuple(chosen[:3])

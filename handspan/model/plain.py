@@ -10,7 +10,7 @@ from handspan.model import limits
 from handspan.model.charset import well_formed
 from handspan.model.names import ANY_FIELD
 
-_PRINTABLE_INT = 10**100
+PRINTABLE_INT = 10**100
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,7 +43,7 @@ class Plain:
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int):
-            return value if abs(value) < _PRINTABLE_INT else self._marker("very large int")
+            return value if abs(value) < PRINTABLE_INT else self._marker("very large int")
         if isinstance(value, float):
             return value if math.isfinite(value) else _NOT_FINITE.get(value, "NaN")
         if isinstance(value, dict | list | tuple | set | frozenset):

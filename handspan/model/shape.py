@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import filterfalse
 from typing import Any
 
 import pydantic_core
@@ -38,6 +39,10 @@ _PATH = re.compile(r"(?:~?/|\.{1,2}/|[A-Za-z]:\\).*(?:\.\w{1,5}|/)")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
 _WORD = re.compile(r"[\"'(¿¡«“*]{0,3}[^\W\d_][^\s\d_=(){}\[\]<>/\\|@]*\)?[.,;:]?")
+_KINDS = b"".join(
+    b"a" if byte.isalpha() else b" " if byte.isspace() else b"?"
+    for byte in (bytes([code]) for code in range(256))
+)
 
 
 def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
@@ -45,10 +50,13 @@ def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
     text = text.strip()
     if text[:1] in ("{", "[") and (whole := _parse(text)) is not None:
         return whole
-    if (fence := _FENCE.search(text)) and (close := text.find("```", fence.end())) > 0:
+    fence = _FENCE.search(text) if "`" in text else None
+    if fence and (close := text.find("```", fence.end())) > 0:
         start, end = fence.end(), close
+    elif "{" not in text and "[" not in text:
+        return None
     else:
-        start = min((at for at in (text.find("{"), text.find("[")) if at >= 0), default=0)
+        start = min(at for at in (text.find("{"), text.find("[")) if at >= 0)
         end = max(text.rfind("}"), text.rfind("]")) + 1
     # A line such as "Here is the result:" around it does not make it prose.
     framing = len(text) - (end - start)
@@ -71,7 +79,7 @@ def shape_of(value: Any) -> Shape:
     """The shape of plain JSON data, or of a string."""
     if isinstance(value, str):
         parsed = embedded_json(value)
-        return _text_shape(value.strip()[:_JUDGED_CHARS]) if parsed is None else shape_of(parsed)
+        return text_shape(value) if parsed is None else shape_of(parsed)
     if value is None or value == {} or value == []:
         return "empty"
     inner = value
@@ -102,7 +110,7 @@ def sections(text: str) -> list[tuple[str, str]]:
         if heading := _HEADING.fullmatch(line):
             open_section = [re.sub(r"</?[\w-]+>", "", line)] if heading["tag"] else []
             found.append((heading[heading.lastgroup or 0].strip(" :*#"), open_section))
-        elif keyed := _KEYED.fullmatch(line):
+        elif keyed := _keyed(line):
             value = keyed["value"].strip(" *`")
             if value and open_section is not None:
                 open_section.append(line)
@@ -114,7 +122,13 @@ def sections(text: str) -> list[tuple[str, str]]:
     return [(label, "\n".join(lines).strip()) for label, lines in found]
 
 
-def _text_shape(text: str) -> Shape:
+def _keyed(line: str) -> re.Match[str] | None:
+    return _KEYED.fullmatch(line) if ":" in line or "=" in line or "：" in line else None
+
+
+def text_shape(text: str) -> Shape:
+    """The shape of a string that is not JSON."""
+    text = text.strip()[:_JUDGED_CHARS]
     if not text:
         return "empty"
     if _is_label(text):
@@ -129,7 +143,7 @@ def _text_shape(text: str) -> Shape:
         elif _HEADING.fullmatch(line) or (line.endswith(":") and _KEYED.fullmatch(line)):
             headings += 1
             laid_out += len(line)
-        elif _KEYED.fullmatch(line):
+        elif _keyed(line):
             keys += 1
             keyed_sentences += len(line) * line.endswith(_SENTENCE_ENDS)
             laid_out += len(line)
@@ -147,7 +161,8 @@ def _text_shape(text: str) -> Shape:
 
 def _is_label(text: str) -> bool:
     """A label, a number or a path: one value, however it is spelled."""
-    if _UNSPACED_SCRIPT.search(text[:200]) and not text.startswith(("/", "http")):
+    is_unspaced = not text.isascii() and _UNSPACED_SCRIPT.search(text, 0, 200)
+    if is_unspaced and not text.startswith(("/", "http")):
         return len(text) <= 10 and not text.endswith(_SENTENCE_ENDS)
     words = text.split(maxsplit=_TITLE_WORDS)
     if len(words) > _LABEL_WORDS:
@@ -171,12 +186,38 @@ def _reads_as_sentences(text: str, lines: list[str]) -> bool:
     if _CODE.match(text):
         return False
     sample = text[:2000] + " " + text[len(text) // 2 :][:2000]
-    if len(_UNSPACED_SCRIPT.findall(sample)) * 3 > len(sample):
+    if _is_mostly_unspaced(sample):
         return True
-    if len(lines) > 2 and len(text.split()) <= len(lines) * _LABEL_WORDS:
+    if len(lines) > 2 and _has_at_most(len(lines) * _LABEL_WORDS, text):
         return False
-    if text.count(",") * 2 >= len(text.split()) and not text.endswith(_SENTENCE_ENDS):
+    is_finished = text.endswith(_SENTENCE_ENDS)
+    if not is_finished and _has_at_most(text.count(",") * 2, text):
         return False
+    needed = 0.4 if is_finished else 0.6
+    if _least_share_of_words(sample) > needed:
+        return True
     words = sample.split()
-    needed = 0.4 if text.endswith(_SENTENCE_ENDS) else 0.6
-    return sum(1 for word in words if _WORD.fullmatch(word)) >= needed * len(words)
+    found = sum(map(str.isalpha, words))
+    found += sum(map(bool, map(_WORD.fullmatch, filterfalse(str.isalpha, words))))
+    return found >= needed * len(words)
+
+
+def _is_mostly_unspaced(text: str) -> bool:
+    if (len(text.encode(errors="replace")) - len(text)) * 3 <= len(text) * 2:
+        return False  # Each such character takes two more bytes.
+    return len(_UNSPACED_SCRIPT.findall(text)) * 3 > len(text)
+
+
+def _has_at_most(words: int, text: str) -> bool:
+    return len(text.split(maxsplit=words)) <= words
+
+
+def _least_share_of_words(text: str) -> float:
+    """Settles ordinary text in Latin letters without splitting it.
+
+    Whatever stands between spaces is a word, unless it holds something other than a letter.
+    """
+    kinds = text.encode(errors="replace").translate(_KINDS)
+    others = kinds.count(b"?")
+    sure = kinds.count(b" a") - others
+    return sure / (sure + 2 * others + 1) if sure > 0 else 0.0

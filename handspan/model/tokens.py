@@ -32,6 +32,10 @@ def _counter(encoding: str) -> Callable[[str], int]:
         except ImportError:
             pass  # It has no wheel for some platforms.
         else:
+            # `batch_count` asks the system for its cores, which takes as long as counting 10 kB.
+            if tokenizer := getattr(toktok, "_encoding", None):
+                count: Callable[[str], int] = tokenizer(encoding).count
+                return count
             return lambda text: int(toktok.batch_count([text], encoding, 1)[0])
     return _tiktoken_counter(encoding)
 

@@ -35,9 +35,12 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
 
     contract = settings.contract_for(site.agent, site.contract)
     required, kept = contract.requires or (), contract.keeps or ()
-    missing = missing_fields(required, briefing.contents, {*briefing.unseen, *crossing.defaulted})
+    missing: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
-    if result and status == "ok" and not result.payload.partial:
+    if required:
+        unseen = {*briefing.unseen, *crossing.defaulted}
+        missing = missing_fields(required, briefing.contents, unseen)
+    if kept and result and status == "ok" and not result.payload.partial:
         lost = tuple(n for n in kept if lost_values(n, briefing.contents, result.contents))
         if crossing.kind == "node":  # The state keeps whatever an update leaves alone.
             lost = tuple(filter(result.contents.find, lost))
@@ -74,9 +77,7 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
     )
     if is_closed and site.framework is None and (flow := crossing.recorder.worker.flow):
         try:
-            flow.declare(
-                crossing, boundary, briefing.contents.data, result and result.contents.data
-            )
+            flow.declare(crossing, boundary, briefing.data, result and result.data)
         except Exception as error:
             swallow("infer a handoff", error)
     if boundary.is_over_budget(contract, settings.budget_for(contract)):

@@ -53,16 +53,6 @@ _BY_BASE: tuple[tuple[Any, Reader], ...] = (
 )
 
 
-class Members(dict[Any, Any]):
-    """An object's fields. Hashable, since the object may be a key, or a member of a set."""
-
-    __hash__ = object.__hash__  # type: ignore[assignment]
-
-
-class Items(list[Any]):
-    __hash__ = object.__hash__  # type: ignore[assignment]
-
-
 def data_in(value: Any) -> Any:
     """A new dict or list of what `value` holds, one level deep; a scalar; or an `Opaque`."""
     cls: type = type(value)

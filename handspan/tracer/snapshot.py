@@ -12,9 +12,10 @@ import pickle
 from typing import Any
 
 from handspan.model import limits
+from handspan.model.members import Items, Members
 from handspan.model.names import ANY_FIELD
 from handspan.model.plain import Opaque
-from handspan.tracer.objects import Items, Members, aliases_of, data_in
+from handspan.tracer.objects import aliases_of, data_in
 
 Snapshot = str | bytes
 """A string stands for itself, and bytes are a pickle."""
