@@ -8,6 +8,7 @@ from typing import Any
 
 import pydantic_core
 
+from handspan.model.charset import UNSPACED
 from handspan.model.records import Shape
 
 _LABEL_WORDS = 3
@@ -25,7 +26,7 @@ _HEADING = re.compile(
 _KEYED = re.compile(
     r"(?:[-*•][ \t]+|\d{1,2}[.)][ \t]+)?[*`]{0,2}"
     r"(?P<key>[^\W\d][\w./-]{0,40}(?: [\w./()#-]{1,30}){0,3})[*`]{0,2}"
-    r"(?::[*`]{0,2}(?:[ \t]+|$)|：|[ \t]?=[ \t]?)(?P<value>.*)"
+    r"(?::[*`]{0,2}(?:[ \t]++|$)|：|[ \t]?=[ \t]?)(?P<value>.*)"
 )
 _ITEM = re.compile(r"(?:[-*•+]|\d{1,3}[.)])[ \t]+\S|\|.*\|")
 _INLINE_PAIR = re.compile(r"(?:^|[,;| ] ?)[A-Za-z_]\w{0,40}(?:=|: )[^\s=]")
@@ -36,7 +37,7 @@ _CODE = re.compile(
     re.DOTALL,
 )
 _PATH = re.compile(r"(?:~?/|\.{1,2}/|[A-Za-z]:\\).*(?:\.\w{1,5}|/)")
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}]")
 _SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
 _WORD = re.compile(r"[\"'(¿¡«“*]{0,3}[^\W\d_][^\s\d_=(){}\[\]<>/\\|@]*\)?[.,;:]?")
 _KINDS = b"".join(

@@ -16,7 +16,7 @@ from handspan.tracer.otlp.endpoint import Endpoint
 
 _MAY_PASS = (429, 502, 503, 504)
 _ANSWER_BYTES = 65_536
-_CAUSE = re.compile(r"\[(?:Errno -?\d+|WinError \d+|SSL[^\]]*)\] ([^('\"]+)")
+_CAUSE = re.compile(r"\[(?:Errno -?\d+|WinError \d+|SSL[^\]]{0,100})\] ([^('\"]+)")
 
 
 class HttpTransport:
