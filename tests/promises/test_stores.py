@@ -1,0 +1,49 @@
+"""What a release stored, in its database and its spool, opens whole in every later one."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import handspan
+from tests.promises.stores import ARCHIVES, unpack
+from tests.requirements import ROOT
+
+each_format = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
+
+# A finding's wording may improve. Which hop and field it names may not change unnoticed.
+FINDING = ("rule", "severity", "run_id", "boundary_id", "sender", "agent", "field", "source")
+
+
+def comparable(rows, columns):
+    return sorted(json.dumps([row[column] for column in columns]) for row in rows)
+
+
+def test_every_format_has_its_store():
+    migrations = list((ROOT / "handspan/store/duck/migrations").glob("*.sql"))
+    assert [archive.name for archive in ARCHIVES] == [
+        f"format-{number}.tar.xz" for number in range(1, len(migrations) + 1)
+    ]
+
+
+@each_format
+def test_it_shows_the_rows_that_it_showed(archive, cli):
+    pinned = unpack(archive)
+    assert list(Path(".handspan/spool").glob("*.jsonl"))
+    for view, rows in pinned.items():
+        columns = FINDING if view == "findings" else list(rows[0])
+        today = cli("sql", f"SELECT * FROM {view}", "--format", "json").json
+        assert comparable(today, columns) == comparable(rows, columns), view
+
+
+@each_format
+def test_it_takes_new_runs_and_its_hashed_values_can_still_be_followed(archive, cli):
+    pinned = unpack(archive)
+    handspan.init()
+    with handspan.run("today"), handspan.boundary("writer", briefing={"topic": "tides"}) as writer:
+        writer.result({"pages": 3})
+    handspan.init(disabled=True)
+
+    assert len(cli("runs", "--format", "json").json) == len(pinned["runs"]) + 1
+    [path] = cli("follow", "A-10432", "--label", "hashed", "--format", "json").json["paths"]
+    assert path["lost_at"] == "triage"
