@@ -7,7 +7,7 @@ from handspan.model.contents import Contents, Field
 from handspan.model.names import PLUMBING, is_identifier_name, name_words
 
 _LOOKS_LIKE_ONE = re.compile(
-    r"(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}[-_]\d{4,}[\w-]*"
+    r"(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}[-_]\d{4}[\w-]*"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _IN_TEXT = re.compile(

@@ -16,8 +16,8 @@ _VARIED_KEYS = 4
 _MOST_FIELDS = 200
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 _DATA = re.compile(
-    r"^[\d\W_]*\d[\d\W_]*$|\d{4}|^[A-Z]{1,8}-\d|^[A-Z]{1,8}_?\d{3}|-\d{3}"
-    r"|\w@\w|://|^[~.]{0,2}/\w|\w/[\w./-]*\.\w|^[0-9a-f]{16}"
+    r"^[\W_]*\d[\d\W_]*$|\d{4}|^[A-Z]{1,8}-\d|^[A-Z]{1,8}_?\d{3}|-\d{3}"
+    r"|\w@\w|://|^[~.]{0,2}/\w|\w/[\w./-]{0,250}\.\w|^[0-9a-f]{16}"
     r"|\w\.(?:py|js|ts|md|txt|json|csv|pdf|com|org|net)$"
 )
 _NAME_WITH_A_YEAR = re.compile(r"[a-z][a-z_]*(?:19|20)\d\d")

@@ -17,7 +17,7 @@ from handspan.tracer.places import place, user_frames
 
 _FILES_PER_FOLDER = 500
 _FRONT_MATTER_CHARS = 32_000
-_NAME = re.compile(r"""name:[ \t]*["']?(.*?)["']?(?:[ \t]+#.*)?[ \t]*""")
+_COMMENT = re.compile(r"[ \t]#")
 
 _places: dict[int, str] = {}
 """By the id of an `AgentDefinition`, which is unhashable and must gain no attribute."""
@@ -89,6 +89,7 @@ def _name_in(path: Path) -> tuple[str, str] | None:
     for number, line in enumerate(lines, start=2):
         if line.rstrip() == "---":
             break
-        if named := _NAME.fullmatch(line[:500]):
-            return named[1], place(str(path), number)
+        if line.startswith("name:"):
+            name = _COMMENT.split(line.removeprefix("name:"))[0].strip().strip("\"'")
+            return name, place(str(path), number)
     return None

@@ -24,7 +24,7 @@ _UNNAMED = "claude"
 _FRAMES = 5
 _NAME_PARAMETERS = ("agent_name", "agent", "role", "stage", "name")
 _LABEL = re.compile(r"[A-Za-z][\w.-]{0,39}")
-_ROLE_SUFFIX = re.compile(r"(_(system|prompt|options|opts|instructions))+$")
+_ROLE_SUFFIX = re.compile(r"(_(system|prompt|options|opts|instructions)){1,8}$")
 _SAYS_NOTHING = re.compile(
     r"_*(ask|run|call|query|invoke|execute|send|complete)(_(claude|agent|llm|model|query))?_*"
 )
