@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import platform
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +18,7 @@ from handspan.cli.output import CANNOT, print_json
 from handspan.cli.reading import read_store
 from handspan.dashboards.terminal import console, print_rows
 from handspan.dashboards.text import counted, inert
-from handspan.model import folder, notes, spoolfile
+from handspan.model import folder, losses, notes, spoolfile
 from handspan.model.errors import HandspanError
 from handspan.model.settings import Settings, read_settings
 from handspan.model.version import __version__
@@ -46,12 +49,14 @@ class Diagnosis:
     spooled_files: int = 0
     spooled_bytes: int = 0
     counts: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    """The records that traced programs could not keep, by cause."""
 
 
 def command(
     store: options.StoreOption = None,
     clear: Annotated[
-        bool, typer.Option("--clear", help="Forget the warnings once they are shown.")
+        bool, typer.Option("--clear", help="Forget warnings and losses once they are shown.")
     ] = False,
     format: options.FormatOption = options.Format.TEXT,
 ) -> None:
@@ -66,12 +71,16 @@ def command(
         _sdks({note.topic: note for note in left}),
         warnings=[f"{_when(note)}  {note.message}" for note in left if note.is_problem],
         problems=[str(problem) for problem in problems],
+        dropped=losses.read(settings.store),
     )
     try:
         _examine_store(settings, diagnosis)
     except HandspanError as error:
         diagnosis.problems.append(f"{error} {error.next_step}".strip())
+    except OSError as error:
+        diagnosis.problems.append(f"the store cannot be used: {error}.")
     if clear:
+        losses.clear(settings.store)
         notes.clear(settings.store)
     if format is options.Format.JSON:
         print_json(diagnosis)
@@ -100,9 +109,25 @@ def _sdks(left: dict[str, notes.Note]) -> list[SdkState]:
 def _examine_store(settings: Settings, diagnosis: Diagnosis) -> None:
     waiting = spoolfile.sizes(settings.store / folder.SPOOL)
     diagnosis.spooled_files, diagnosis.spooled_bytes = len(waiting), sum(waiting)
+    if refusal := _refusal_to_write(settings.store / folder.SPOOL):
+        diagnosis.problems.append(
+            f"{settings.store} cannot be written to: {refusal}. Traced programs drop their records "
+            "until it can. Check the permissions and free space there."
+        )
     if may_hold_records(settings):
         with suppress(EmptyStoreError), read_store(settings) as reading:
             diagnosis.counts = reading.store.counts()
+
+
+def _refusal_to_write(spool: Path) -> str | None:
+    """Where there is no spool yet, the folder in which it would be made is tried."""
+    nearest = next(filter(os.path.exists, (spool, *spool.absolute().parents)))
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\n")
+    except OSError as error:
+        return error.strerror
+    return None
 
 
 def _print(diagnosis: Diagnosis) -> None:
@@ -128,13 +153,18 @@ def _print(diagnosis: Diagnosis) -> None:
     out.print()
     rows = [(sdk.name, sdk.installed or "", sdk.tested, sdk.state) for sdk in diagnosis.sdks]
     print_rows(out, ("sdk", "installed", "tested", "state"), rows)
+    dropped = [
+        f"{counted(count, 'record')} could not be kept, because {losses.BECAUSE[cause]}."
+        for cause, count in diagnosis.dropped.items()
+    ]
     for title, lines in (
         ("Problems", diagnosis.problems),
+        ("Dropped", dropped),
         ("Warnings from traced programs", diagnosis.warnings),
     ):
         if lines:
             out.print(f"\n{title}:", style="bold")
             for line in lines:
                 out.print(f"  {inert(line)}", soft_wrap=True)
-    if not diagnosis.problems and not diagnosis.warnings:
+    if not (diagnosis.problems or diagnosis.warnings or dropped or counts.get("damaged_lines")):
         out.print("\nNo problems, and nothing dropped.")

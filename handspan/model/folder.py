@@ -28,8 +28,9 @@ def prepare(store: Path) -> None:
         with suppress(PermissionError):
             store.chmod(0o700)
     patterns = "*\n" if ours else f"/{SPOOL}/\n/{NOTES}/\n/{DATABASE}*\n/{_KEY}\n"
-    with suppress(FileExistsError), (store / ".gitignore").open("x") as ignore:
-        ignore.write(patterns)
+    # A full disk or a kill may have left it empty.
+    if not (ignore := store / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore.write_text(patterns)
     spool.mkdir(mode=0o700, exist_ok=True)
 
 
@@ -65,6 +66,10 @@ def replace_hash_key(store: Path, key: bytes) -> None:
 def _drafted(store: Path, key: bytes) -> Path:
     prepare(store)
     handle, draft = tempfile.mkstemp(dir=store / SPOOL)
-    with os.fdopen(handle, "wb") as file:
-        file.write(key)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(key)
+    except OSError:
+        Path(draft).unlink()
+        raise
     return Path(draft)

@@ -31,8 +31,11 @@ def leave(store: Path, topic: str, message: str, *, is_problem: bool = True) -> 
     notes.mkdir(mode=0o700, exist_ok=True)
     note = Note(redact(topic), redact(message), is_problem, time.time())
     draft = notes / f"{os.urandom(8).hex()}.new"
-    draft.write_text(json.dumps(asdict(note)), encoding="utf-8")
-    draft.replace(notes / f"{span_id_from(topic)}.json")
+    try:
+        draft.write_text(json.dumps(asdict(note)), encoding="utf-8")
+        draft.replace(notes / f"{span_id_from(topic)}.json")
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read(store: Path) -> list[Note]:

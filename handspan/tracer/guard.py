@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 _LOG = logging.getLogger("handspan")
@@ -15,17 +16,20 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def warn_once(topic: str, message: str) -> None:
+def say(message: str) -> None:
     """Not `warnings.warn`, which a program may have turned into an exception."""
+    with suppress(Exception):  # The log's handler is broken, and there is nowhere to say so.
+        _LOG.warning("handspan: %s", message, exc_info=bool(os.environ.get("HANDSPAN_DEBUG")))
+
+
+def warn_once(topic: str, message: str) -> None:
     if topic in _said:
         return
     _said.add(topic)
-    try:
-        _LOG.warning("handspan: %s", message, exc_info=bool(os.environ.get("HANDSPAN_DEBUG")))
-        for listener in listeners:
+    say(message)
+    for listener in listeners:
+        with suppress(Exception):
             listener(topic, message)
-    except Exception:
-        return  # The log handler or the disk is broken, and there is nowhere left to say so.
 
 
 def swallow(doing: str, error: BaseException) -> None:

@@ -44,7 +44,7 @@ class Outlets:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in a Rust extension is no Exception.
-            self.spool.dropped += 1
+            self.spool.lose(1, "fault")
             swallow("record a boundary", error)
             return
         if last and (job.live or (self._otlp and job.is_sampled)):

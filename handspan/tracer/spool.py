@@ -1,63 +1,65 @@
-"""Appending to this process's spool file, and having the spool folded or sent."""
+"""Appending to this process's spool file, and counting what cannot be kept."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from handspan.model import folder, limits, spoolfile
-from handspan.tracer.guard import warn_once
-from handspan.tracer.shipping import start_shipper
+from handspan.model import folder, limits, losses, spoolfile
+from handspan.tracer.emptying import Emptying
+from handspan.tracer.guard import say, warn_once
 
 if TYPE_CHECKING:
-    from subprocess import Popen
-
     from handspan.model.server import Server
 
 _ROTATE_BYTES = 32 * limits.MIB
-# Every reader folds the spool first, so a small one is not worth slowing the program's exit.
-_FOLD_BYTES = 8 * limits.MIB
-_FOLD_FILES = 500
-_FOLD_SECONDS = 10.0
 _RETRY_SECONDS = 1.0
-_NOTES_OF_LOSS = 97
-"""Each process has its own note of what it lost, up to about this many."""
 
 
 class Spool:
     def __init__(self, store: Path, server: Server | None = None) -> None:
         self._store = store
-        self._server = server
         self._folder = store / folder.SPOOL
+        self._emptying = Emptying(store, server)
         self._descriptor: int | None = None
+        self._path = self._folder
         self._inode = 0
-        self._written = 0
+        self._written = self._room = 0
         self._retry_at = 0.0
-        self._folding: Popen[bytes] | None = None
+        self._paused_by: losses.Cause = "unwritable"
+        self._uncounted = Counter[losses.Cause]()
+        self._told = 0
         self.dropped = 0
 
     def write(self, lines: list[bytes]) -> None:
         """Lines that cannot be kept are counted, and warned of once."""
+        text, done = b"".join(lines), 0
         try:
             if (descriptor := self._writable()) is None:
-                self.dropped += len(lines)
+                self.lose(len(lines), self._paused_by)
                 return
-            rest = memoryview(b"".join(lines))
-            self._written += len(rest)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
+            while done < len(text):
+                done += os.write(descriptor, memoryview(text)[done:])
         except OSError as error:
-            self.dropped += len(lines)
-            self.release()  # The last line may be torn, so nothing may follow it.
-            self._pause(f"cannot write to {self._store}: {error.strerror}")
+            self._give_up_file(text.rfind(b"\n", 0, done) + 1)
+            self._pause("unwritable", f"cannot write to {self._store}: {error.strerror}")
+            self.lose(text.count(b"\n", done), "unwritable")
             return
-        if self._written >= _ROTATE_BYTES:
+        self._written += done
+        if self._written >= self._room:
             self.release()
-            self._start_fold()
+            self._emptying.start()
+
+    def lose(self, count: int, cause: losses.Cause) -> None:
+        """Noted at once, since the program may be killed before it ends."""
+        self.dropped += count
+        self._uncounted[cause] += count
+        self._count_losses()
 
     def release(self) -> None:
         """Closes the file, which tells readers that it is complete. A later write opens another."""
@@ -68,17 +70,29 @@ class Spool:
 
     def close(self) -> None:
         self.release()
-        sizes = spoolfile.sizes(self._folder)
-        if sum(sizes) >= _FOLD_BYTES or len(sizes) >= _FOLD_FILES or (self._server and sizes):
-            self._start_fold()
-        if self._folding and not self._server:
-            import subprocess
+        self._emptying.finish()
+        self.tell_losses()
 
-            with suppress(subprocess.TimeoutExpired):
-                self._folding.wait(_FOLD_SECONDS)
-        if self.dropped:
-            lost = f"{self.dropped:,} records could not be kept in {self._store}."
-            warn_once(f"dropped by {os.getpid() % _NOTES_OF_LOSS}", lost)
+    def tell_losses(self) -> None:
+        self._count_losses()
+        if (dropped := self.dropped) > self._told:
+            self._told = dropped
+            say(f"{dropped:,} record{'s' * (dropped != 1)} could not be kept in {self._store}.")
+
+    def _count_losses(self) -> None:
+        for cause, count in list(self._uncounted.items()):
+            if losses.add(self._store, cause, count):
+                del self._uncounted[cause]
+
+    def _give_up_file(self, whole_bytes: int) -> None:
+        """Takes a torn last line back. If that fails too, nothing must follow it."""
+        if self._descriptor is not None:
+            with suppress(OSError):
+                if size := self._written + whole_bytes:
+                    os.ftruncate(self._descriptor, size)
+                else:
+                    self._path.unlink()
+        self.release()
 
     def _status(self, descriptor: int) -> os.stat_result | None:
         """None if the program has closed our descriptor, whose number may now be its own file."""
@@ -91,16 +105,18 @@ class Spool:
         if self._descriptor is not None:
             status = self._status(self._descriptor)
             if status and status.st_nlink:
+                self._written = status.st_size
                 return self._descriptor
             self.release()
         if time.monotonic() < self._retry_at:
             return None
         folder.prepare(self._store)
-        if sum(spoolfile.sizes(self._folder)) >= limits.SPOOL_BYTES:
-            self._pause(f"{self._folder} is full; any handspan command empties it")
-            self._start_fold()
+        self._room = min(limits.SPOOL_BYTES - sum(spoolfile.sizes(self._folder)), _ROTATE_BYTES)
+        if self._room <= 0:
+            self._pause("spool_full", f"{self._folder} is full; any handspan command empties it")
+            self._emptying.start()
             return None
-        path = self._folder / spoolfile.new_name()
+        path = self._path = self._folder / spoolfile.new_name()
         # A reader deletes a spool file that nobody has locked, so it is locked before it is named.
         draft = path if sys.platform == "win32" else path.with_suffix(".new")
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
@@ -109,29 +125,9 @@ class Spool:
         spoolfile.try_lock(self._descriptor)
         if draft != path:
             draft.rename(path)
-        if self._server:
-            self._start_fold()
+        self._emptying.opened()
         return self._descriptor
 
-    def _pause(self, cause: str) -> None:
-        self._retry_at = time.monotonic() + _RETRY_SECONDS
-        warn_once("spool", f"{cause}. New records are dropped; the program is not affected.")
-
-    def _start_fold(self) -> None:
-        """In a process of its own, so that DuckDB's memory and lock never touch the program."""
-        # In a frozen or embedding program, the executable is the program itself.
-        is_python = Path(sys.executable or "").name.lower().startswith(("python", "pypy"))
-        if not is_python or (self._folding and self._folding.poll() is None):
-            return
-        if self._server:
-            self._folding = start_shipper(self._store, self._server)
-            return
-        import subprocess
-
-        with suppress(OSError, RuntimeError):
-            self._folding = subprocess.Popen(
-                [sys.executable, "-P", "-m", "handspan.store", str(self._store)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+    def _pause(self, cause: losses.Cause, why: str) -> None:
+        self._retry_at, self._paused_by = time.monotonic() + _RETRY_SECONDS, cause
+        warn_once(cause, f"{why}. New records are dropped; the program is not affected.")

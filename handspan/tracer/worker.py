@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from handspan.model import limits
+from handspan.tracer.backlog import Backlog
 from handspan.tracer.guard import swallow
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from handspan.tracer.inference.flow import Flow
     from handspan.tracer.outlets import Outlets
 
-UNFINISHED_AFTER_NS = 1_000_000_000
+_UNFINISHED_AFTER_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _WRITE_EVERY_BYTES = limits.MIB // 4
 
@@ -55,10 +56,13 @@ class Worker:
         """What infers agents, from the first model call on."""
         self._make_outlets = make_outlets
         self._queue: deque[Job | Revision | threading.Event] = deque()
-        self._bytes = 0
+        self._bytes = self._taken = 0
+        self._backlog = Backlog()
+        self._is_crowded = False
+        """A caller wants the lock. Locks are not fair, so the worker's thread stands back."""
         self._open: set[Job] = set()
-        self._unspooled: set[Job] = set()
-        """Open, and not yet in the spool as unfinished."""
+        self._unspooled: dict[Job, float] = {}
+        """Open since that time, and not yet in the spool as unfinished."""
         self._wake = threading.Event()
         self._hurry = threading.Event()
         self._asleep = True
@@ -71,17 +75,20 @@ class Worker:
 
     def opened(self, job: Job) -> None:
         self._open.add(job)
-        self._unspooled.add(job)
+        self._unspooled[job] = time.monotonic()
         self._rouse()
 
     def closed(self, job: Job) -> None:
         self.forget(job)
         self._queue.append(job)
         self._bytes += job.size
-        if self._stopped or not self._threaded or self._bytes > limits.QUEUE_BYTES:
+        if self._stopped or not self._threaded:
             self.drain()
-        else:
+            return
+        if self._asleep:
             self._rouse()
+        if self._bytes > self._backlog.room:
+            self._help()
 
     def revise(self, job: Job) -> None:
         """Spools a job again, because more is now known of it. Exports keep its first form."""
@@ -99,7 +106,7 @@ class Worker:
     def forget(self, job: Job) -> None:
         """For an open job that turns out to be no record."""
         self._open.discard(job)
-        self._unspooled.discard(job)
+        self._unspooled.pop(job, None)
 
     def flush(self, timeout: float) -> bool:
         if self._stopped:
@@ -113,33 +120,58 @@ class Worker:
     def stop(self, *, abandon: bool) -> None:
         """From here on, callers do the work. With `abandon`, what is still open never ends."""
         self._stopped = True
-        self._wake.set()
         with self.lock:
             self.drain()
-            self._spool_open_jobs(older_than_ns=0, last=abandon)
+            self._spool_open_jobs(older_than=0, last=abandon)
+        if not abandon:
+            self._wake.set()
 
-    def drain(self) -> None:
-        """Does the queued work on this thread."""
+    def disown(self) -> None:
+        """In a forked child, which may be in the middle of `drain`: the work is the parent's."""
+        self._queue.clear()
+        if self.outlets:
+            self.outlets.spool.release()
+
+    def is_working_here(self) -> bool:
+        return bool(self.lock._is_owned())  # type: ignore[attr-defined]
+
+    def drain(self, until: Callable[[], bool] = bool) -> None:
+        """Does on this thread the work that is queued by now, unless `until` ends it sooner."""
         with self.lock:
-            unwritten = 0
-            while self._queue:
-                job = self._queue.popleft()
+            goal = self._taken + len(self._queue)
+            while self._queue and self._taken < goal and not until():
+                is_warm, began = self.outlets is not None, time.thread_time()
+                size = self._take(_WRITE_EVERY_BYTES if is_warm else 1)
+                self._ready().write()
+                self._backlog.worked(size * is_warm, (time.thread_time() - began) * is_warm)
+            if not self._queue:
+                self._bytes = 0
+
+    def _help(self) -> None:
+        """The queue is full, so the caller makes room: in many short pauses, not one long one."""
+        self._is_crowded = True
+        self.drain(until=lambda: self._bytes <= self._backlog.room)
+
+    def _take(self, most: int) -> int:
+        """Works through about that many bytes of the queue, and gives how many it was."""
+        outlets, size = self._ready(), 0
+        while self._queue and size < most:
+            job = self._queue.popleft()
+            try:
                 if isinstance(job, threading.Event):
-                    self._ready().write()
+                    outlets.write()
                     job.set()
-                    continue
-                if isinstance(job, Revision):
-                    self._ready().take(job.job, last=False)
-                    continue
-                self._bytes -= job.size
-                unwritten += job.size
-                self._ready().take(job, last=True)
-                if unwritten >= _WRITE_EVERY_BYTES:
-                    self._ready().write()
-                    unwritten = 0
-            self._bytes = 0
-            if self.outlets:
-                self.outlets.write()
+                elif isinstance(job, Revision):
+                    outlets.take(job.job, last=False)
+                else:
+                    outlets.take(job, last=True)
+                    self._bytes -= job.size
+                    size += job.size
+            except (KeyboardInterrupt, SystemExit):
+                self._queue.appendleft(job)  # The program's signal landed in our work.
+                raise
+            self._taken += 1
+        return size
 
     def _ready(self) -> Outlets:
         self.outlets = self.outlets or self._make_outlets()
@@ -160,18 +192,22 @@ class Worker:
             # Waking for every call would cost the program more than the work does.
             self._hurry.wait(_GATHER_SECONDS)
             self._hurry.clear()
+            self._is_crowded = False
             try:
-                self.drain()
-                self._spool_open_jobs(UNFINISHED_AFTER_NS, last=False)
+                self.drain(until=lambda: self._is_crowded)
+                self._spool_open_jobs(_UNFINISHED_AFTER_SECONDS, last=False)
             except Exception as error:
                 swallow("write records", error)
 
-    def _spool_open_jobs(self, older_than_ns: int, *, last: bool) -> None:
+    def _spool_open_jobs(self, older_than: float, *, last: bool) -> None:
         """So that a hang or a kill leaves the briefing behind."""
-        due = time.time_ns() - older_than_ns
+        due = time.monotonic() - older_than
         with self.lock:
-            for job in (self._open if last else self._unspooled).copy():
-                if last or job.start_ns <= due:
-                    self._unspooled.discard(job)
-                    self._ready().take(job, last=last)
-                    self._ready().write()
+            waited = [job for job, since in self._unspooled.copy().items() if since <= due]
+            for job in self._open.copy() if last else waited:
+                self._unspooled.pop(job, None)
+                if last:
+                    self._open.discard(job)
+                self._ready().take(job, last=last)
+            if self.outlets:
+                self.outlets.write()

@@ -1,0 +1,106 @@
+"""Starting the process that folds a spool or sends it to its server.
+
+So DuckDB's memory and lock, and a server's client, never touch the program.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from handspan.model import folder, limits, spoolfile
+from handspan.model.server import Server
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+# Leaves the shipper an orphan, so that a program which waits for all its children can end.
+_DETACH = "import os, sys; os.fork() or os.execv(sys.argv[1], sys.argv[1:])"
+# Every reader folds the spool first, so a small one is not worth slowing the program's exit.
+_FOLD_BYTES = 8 * limits.MIB
+_FOLD_FILES = 500
+_FOLD_SECONDS = 10.0
+_REST_SECONDS = 30.0
+"""After a fold that failed, as all do while the database is damaged or its disk is full."""
+
+
+class Emptying:
+    def __init__(self, store: Path, server: Server | None) -> None:
+        self._store = store
+        self._server = server
+        self._child: Popen[bytes] | None = None
+        self._rest_until = 0.0
+
+    def opened(self) -> None:
+        """A server gets records as they come."""
+        if self._server:
+            self.start()
+
+    def start(self) -> None:
+        # In a frozen or embedding program, the executable is the program itself.
+        is_python = Path(sys.executable or "").name.lower().startswith(("python", "pypy"))
+        if not is_python or (self._child and self._child.poll() is None):
+            return
+        if self._server:
+            self._child = _start_shipper(self._store, self._server)
+        elif self._child and self._child.returncode:
+            self._child, self._rest_until = None, time.monotonic() + _REST_SECONDS
+        elif time.monotonic() >= self._rest_until:
+            self._child = _start_fold(self._store)
+
+    def finish(self) -> None:
+        """At the program's end."""
+        sizes = spoolfile.sizes(self._store / folder.SPOOL)
+        if sum(sizes) >= _FOLD_BYTES or len(sizes) >= _FOLD_FILES or (self._server and sizes):
+            self.start()
+        if self._child and not self._server:
+            import subprocess
+
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(_FOLD_SECONDS)
+
+
+def _start_fold(store: Path) -> Popen[bytes] | None:
+    import subprocess
+
+    with suppress(OSError, RuntimeError):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "handspan.store", str(store)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+    return None
+
+
+def _start_shipper(store: Path, server: Server) -> Popen[bytes] | None:
+    """Unless the folder has one. It inherits the lock, so a pool of workers starts only one."""
+    import subprocess
+
+    with suppress(OSError, RuntimeError):
+        if (lock := spoolfile.locked(store / folder.SHIPPER_LOCK)) is None:
+            return None
+        command = [sys.executable, "-P", "-m", "handspan.store.shipper", str(store)]
+        if can_fork := hasattr(os, "fork"):
+            command = [sys.executable, "-I", "-S", "-c", _DETACH, *command, str(lock)]
+        try:
+            started = subprocess.Popen(
+                command,
+                # Any user can read a command line, so the address goes by the environment.
+                env=os.environ | {"HANDSPAN_STORE": server.url},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[lock] if can_fork else [],
+                start_new_session=True,
+            )
+        finally:
+            os.close(lock)
+        if can_fork:
+            started.wait()
+        return started
+    return None

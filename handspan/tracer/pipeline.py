@@ -1,0 +1,116 @@
+"""The worker and the OTLP sender of one process: starting, flushing and stopping them."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from handspan.model.settings import Settings
+from handspan.tracer import endings, news, scope
+from handspan.tracer.otlp import endpoint
+from handspan.tracer.worker import Worker
+
+if TYPE_CHECKING:
+    from handspan.tracer.otlp.sender import OtlpSender
+    from handspan.tracer.outlets import Outlets
+
+_OTLP_SECONDS_AT_EXIT = 3.0
+_OTLP_SECONDS_AT_DEATH = 1.0
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, *, may_export: bool, endpoint_is_given: bool) -> None:
+        self.settings = settings
+        self._may_export = may_export
+        self._endpoint_is_given = endpoint_is_given
+        self._worker: Worker | None = None
+        self._otlp: OtlpSender | None = None
+        self._stopped = False
+
+    @property
+    def worker(self) -> Worker:
+        """Started by the first span, in each process."""
+        return self._worker or self._start()
+
+    @property
+    def has_written(self) -> bool:
+        return bool(self._worker and self._worker.outlets)
+
+    def _start(self) -> Worker:
+        # Our own threads belong to no agent.
+        token = scope.active.set(None)
+        try:
+            with endings.lock:
+                if self._worker is None:
+                    gathers = not _may_vanish()
+                    self._otlp = self._sender(gathers=gathers) if self._may_export else None
+                    self._worker, self._stopped = Worker(self._outlets, threaded=gathers), False
+                    endings.started.add(self)
+                    if gathers:
+                        endings.watch()
+                return self._worker
+        finally:
+            scope.active.reset(token)
+
+    def _sender(self, *, gathers: bool) -> OtlpSender | None:
+        url = self.settings.otlp_endpoint
+        # The argument of `init` beats the variables, which beat the settings file.
+        if not self._endpoint_is_given:
+            if endpoint.is_switched_off() or not (url or endpoint.is_named()):
+                return None
+            url = None if endpoint.is_named() else url
+        from handspan.tracer.otlp.sender import OtlpSender
+
+        return OtlpSender(url, gathers=gathers)
+
+    def _outlets(self) -> Outlets:
+        from handspan.tracer.outlets import Outlets
+
+        news.tell(self.settings.store)
+        return Outlets(self.settings, self._otlp)
+
+    def flush(self, timeout: float) -> bool:
+        if (worker := self._worker) is None:
+            return True
+        deadline = time.monotonic() + timeout
+        written = worker.flush(timeout)
+        sent = self._otlp is None or self._otlp.flush(max(deadline - time.monotonic(), 0))
+        return written and sent and not (worker.outlets and worker.outlets.spool.dropped)
+
+    def stop(self, *, exiting: bool) -> None:
+        if (worker := self._worker) is None or self._stopped:
+            return
+        self._stopped = True
+        worker.stop(abandon=exiting)
+        with worker.lock:
+            if worker.outlets:
+                worker.outlets.spool.close()
+        if self._otlp:
+            self._otlp.stop(_OTLP_SECONDS_AT_EXIT)
+
+    def salvage(self) -> None:
+        """The least that a dying process must do. Folding is left to the next reader."""
+        if worker := self._worker:
+            worker.stop(abandon=True)
+            if worker.outlets:
+                worker.outlets.spool.tell_losses()
+        if self._otlp:
+            self._otlp.stop(_OTLP_SECONDS_AT_DEATH)
+
+    def forget_parent(self) -> None:
+        """In a forked child: the queue, the spool file and the threads are the parent's."""
+        if self._worker:
+            self._worker.disown()
+        self._worker = self._otlp = None
+
+
+def _may_vanish() -> bool:
+    """A forked child or a pool's worker ends with no exit handlers, so it writes at once."""
+    processes = sys.modules.get("multiprocessing")
+    if processes is None or processes.parent_process() is None:
+        return endings.is_forked()
+    from multiprocessing.util import Finalize
+
+    Finalize(None, endings.at_exit, exitpriority=0)
+    return endings.is_forked() or bool(processes.current_process().daemon)
