@@ -18,6 +18,7 @@ from handspan.cli import (
     export,
     follow,
     import_,
+    prune,
     report,
     run,
     runs,
@@ -49,6 +50,7 @@ app.command("contract")(contract.command)
 app.command("diff")(diff.command)
 app.command("cost")(cost.command)
 app.command("copy")(copy.command)
+app.command("prune")(prune.command)
 app.command("sql")(sql.command)
 app.command("explain")(explain.command)
 app.command("doctor")(doctor.command)

@@ -17,7 +17,7 @@ _NAME = re.compile(
     r"(?!.*\d{3})(?:[^\W\d]|[$@])[\w-]{0,63}(?: [^\W\d]+){0,2}"
     r"|[a-z_]{1,40}[a-z]\d{3,4}(?:_[a-z_]{1,40})?"  # As in sha256 and iso3166_code.
 )
-_ADDRESS = re.compile(r"[^\s.]+@\S+|\w+://\S+")
+_ADDRESS = re.compile(r"(?<![^\s.])[^\s.]+@\S+|(?<!\w)\w+://\S+")
 
 
 def without_data(path: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
@@ -12,6 +13,7 @@ from handspan.model.errors import HandspanError
 from handspan.model.records import Boundary, Finding, ModelCall, Record
 from handspan.model.spans import Span, from_span
 from handspan.store.paging import RunPage, StoreTotals
+from handspan.store.pruning import Pruner
 from handspan.store.selection import RunSummary, Selection
 
 BATCH_BYTES = 32 * limits.MIB
@@ -53,10 +55,15 @@ class Loaded:
     """Boundaries that it had in another state, such as unfinished."""
     damaged: int = 0
     """Lines that are not a span."""
+    stopped: bool = False
+    """A fold ran out of time, so more may be waiting in the spool."""
 
     def __add__(self, other: Loaded) -> Loaded:
         return Loaded(
-            self.new + other.new, self.updated + other.updated, self.damaged + other.damaged
+            self.new + other.new,
+            self.updated + other.updated,
+            self.damaged + other.damaged,
+            self.stopped or other.stopped,
         )
 
 
@@ -125,6 +132,9 @@ class Store(Protocol):
 
     def counts(self) -> dict[str, int]:
         """How much the store holds, and how many spool lines it ever had to skip."""
+
+    def pruner(self) -> AbstractContextManager[Pruner]:
+        """For removing runs, which must be the last thing done with the open store."""
 
     def hash_keys(self) -> list[bytes]:
         """The stored secrets that `capture="structure"` has hashed values with."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic_core import from_json
 
+from handspan.model import folder
 from handspan.model.records import Finding, Record, run_id_from
 from handspan.model.spans import Span
 from handspan.store.batches import line_batches, spans_by_run
@@ -16,18 +18,27 @@ from handspan.store.clickhouse import keys, queries
 from handspan.store.clickhouse.checking import Checks
 from handspan.store.clickhouse.connection import Connection
 from handspan.store.clickhouse.loading import load_lines
+from handspan.store.clickhouse.pruning import ServerPruner
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
 from handspan.store.protocol import Loaded, RunRecords, Table
+from handspan.store.pruning import Pruner
 from handspan.store.selection import RunSummary, Selection, summaries_of
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class ClickHouseStore:
-    def __init__(self, path: Path, connection: Connection, folded: Loaded) -> None:
+    def __init__(
+        self,
+        path: Path,
+        connection: Connection,
+        folded: Loaded,
+        offsets: Callable[[], Mapping[str, int]],
+    ) -> None:
         self.path = path
         self.folded = folded
         self._connection = connection
+        self._offsets = offsets
         self._checks = Checks(connection)
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
@@ -72,6 +83,9 @@ class ClickHouseStore:
     def counts(self) -> dict[str, int]:
         columns, [row] = self._connection.table(queries.COUNTS)
         return dict(zip(columns, row, strict=True))
+
+    def pruner(self) -> AbstractContextManager[Pruner]:
+        return nullcontext(ServerPruner(self._connection, self.path / folder.SPOOL, self._offsets))
 
     def hash_keys(self) -> list[bytes]:
         return keys.hash_keys(self._connection)

@@ -29,24 +29,25 @@ _RETRY_SECONDS = 0.05
 
 @contextmanager
 def open_server(
-    server: Server, path: Path, *, create: bool, wait: float
+    server: Server, path: Path, *, create: bool, wait: float, fold_seconds: float | None = None
 ) -> Iterator[ClickHouseStore]:
     connection = connect(server)
     is_waiting = bool(spoolfile.sizes(path / folder.SPOOL))
     migrate(connection, create=create or is_waiting)
+    to_server = _ToServer(connection, path / _OFFSETS)
     try:
         folder.prepare(path)
         share_hash_key(connection, path)
         folded = finish_abandoned(connection)
         if is_waiting:
             with _sole_folder(path, wait):
-                folded += Fold(path / folder.SPOOL, _ToServer(connection, path / _OFFSETS)).run()
+                folded += Fold(path / folder.SPOOL, to_server, fold_seconds).run()
     except OSError as error:
         raise HandspanError(
             f"the spool {path} cannot be used: {error.strerror}.",
             "Set HANDSPAN_SPOOL to a folder that can be written.",
         ) from None
-    yield ClickHouseStore(path, connection, folded)
+    yield ClickHouseStore(path, connection, folded, to_server.offsets)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection, QueryRefusedError, connect
 from handspan.store.protocol import ABOUT_VIEWS, VIEWS, Table, not_one_select
 
-_TOKEN = re.compile(r"'(?:\\.|''|[^'\\])*'|`(?:\\.|``|[^`\\])*`|\w+|\S", re.DOTALL)
+_TOKEN = re.compile(r"'(?:\\.|''|[^'\\])*+'?|`(?:\\.|``|[^`\\])*+`?|\w+|\S", re.DOTALL)
 _READING = re.compile(r"\(*(SELECT|WITH) |DESCRIBE |EXPLAIN ")
 _HARMLESS = {"format", "numbers", "values", "null", "generate_series"}
 # Ordinary functions that reach files, dictionaries, other tables or hosts, or the server's state.

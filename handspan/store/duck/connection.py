@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import os
 import random
 import re
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from handspan.model.errors import HandspanError
+from handspan.store.duck.replacing import undisturbed
 from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
 
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _SANDBOX = {"enable_external_access": False, "lock_configuration": True}
 _LOCKED = re.compile(r"set lock|used by another process|already open in", re.IGNORECASE)
+_THREADS = 4
+"""Each thread has buffers of its own, so on many cores DuckDB's default multiplies the memory."""
+_ATTACHED = """
+SELECT database_name, path, options['row_group_size'] FROM duckdb_databases()
+WHERE database_name = current_database()
+"""
+_REATTACH = """
+ATTACH ':memory:' AS meanwhile; USE meanwhile; DETACH "{name}";
+ATTACH '{path}' AS "{name}" (ROW_GROUP_SIZE 2048); USE "{name}"; DETACH meanwhile
+"""
+_ONE_OPENER = threading.Lock()
 
 
 @contextmanager
@@ -27,11 +42,7 @@ def connect(
     deadline = time.monotonic() + wait
     while True:
         try:
-            connection = duckdb.connect(
-                database,
-                read_only=sandboxed,
-                config={**_NO_DOWNLOADS, **(_SANDBOX if sandboxed else {})},
-            )
+            connection = _opened(database, sandboxed)
             break
         except duckdb.Error as error:
             if not _LOCKED.search(str(error)):
@@ -43,6 +54,31 @@ def connect(
         yield connection
     finally:
         connection.close()
+
+
+def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {**_NO_DOWNLOADS, **(_SANDBOX if sandboxed else {})}
+    config["threads"] = min(os.cpu_count() or 1, _THREADS)
+    with _ONE_OPENER, undisturbed(database.parent):
+        connection = duckdb.connect(database, read_only=sandboxed, config=config)
+        try:
+            if not sandboxed:
+                _use_small_row_groups(connection)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+def _use_small_row_groups(connection: duckdb.DuckDBPyConnection) -> None:
+    """A checkpoint rewrites the last row groups in memory, and by default each has 122,880 rows.
+
+    Only ATTACH can say otherwise. Connections of one process share the file, so the first does it.
+    """
+    [(name, path, size)] = connection.execute(_ATTACHED).fetchall()
+    if size is None:
+        quoted = {"name": name.replace('"', '""'), "path": path.replace("'", "''")}
+        connection.execute(_REATTACH.format(**quoted))
 
 
 def unusable(database: Path, error: Exception) -> HandspanError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
@@ -21,8 +21,10 @@ from handspan.store.duck import queries
 from handspan.store.duck.connection import connect, unusable
 from handspan.store.duck.loading import fold, load_lines, transaction
 from handspan.store.duck.migrate import migrate
+from handspan.store.duck.pruning import discard_draft, open_pruner
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
 from handspan.store.protocol import Loaded, RunRecords, Table, nothing_recorded
+from handspan.store.pruning import Pruner
 from handspan.store.selection import RunSummary, Selection, summaries_of
 
 _RULES_STATE = "rules"
@@ -30,7 +32,9 @@ _HABITS_STATE = "habits"
 
 
 @contextmanager
-def open_database(path: Path, *, create: bool, wait: float) -> Iterator[DuckStore]:
+def open_database(
+    path: Path, *, create: bool, wait: float, fold_seconds: float | None = None
+) -> Iterator[DuckStore]:
     database = path / folder.DATABASE
     try:
         if path.exists() and not path.is_dir():
@@ -43,9 +47,10 @@ def open_database(path: Path, *, create: bool, wait: float) -> Iterator[DuckStor
     with connect(database, wait=wait) as connection:
         with suppress(OSError):
             database.chmod(0o600)
+        discard_draft(path)
         try:
             migrate(connection, database)
-            yield DuckStore(path, connection, fold(connection, path / folder.SPOOL))
+            yield DuckStore(path, connection, fold(connection, path / folder.SPOOL, fold_seconds))
         except (duckdb.OperationalError, duckdb.FatalException) as error:
             raise unusable(database, error) from None
 
@@ -132,6 +137,9 @@ class DuckStore:
                     yield from map(span_of, iter(cursor.execute(query).fetchone, None))
 
         return self._connection.execute(queries.COUNT_EVERYTHING).fetchall()[0][0], read()
+
+    def pruner(self) -> AbstractContextManager[Pruner]:
+        return open_pruner(self.path, self._connection)
 
     def hash_keys(self) -> list[bytes]:
         return [key] if (key := folder.existing_hash_key(self.path)) else []

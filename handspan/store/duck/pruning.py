@@ -1,0 +1,109 @@
+"""Pruning a DuckDB store, by copying what stays into a new file that then takes its name.
+
+DELETE would leave the file as large as it was, with the text still in it. Until the rename the
+store is untouched, so a kill or a full disk costs nothing but the draft.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+from pydantic_core import to_json
+
+from handspan.model import folder
+from handspan.model.errors import HandspanError
+from handspan.store.blanking import blank_folded
+from handspan.store.duck import pruning_queries as queries
+from handspan.store.duck.replacing import undisturbed
+from handspan.store.pruning import Holding
+
+
+def _draft_of(store: Path) -> Path:
+    return Path(f"{(store / folder.DATABASE).resolve()}.pruning")
+
+
+def discard_draft(store: Path) -> None:
+    """Only the holder of the database makes one, so any that it finds is a killed prune's."""
+    draft = _draft_of(store)
+    for path in (draft, Path(f"{draft}.wal")):
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def open_pruner(store: Path, connection: duckdb.DuckDBPyConnection) -> Iterator[DuckPruner]:
+    pruner = DuckPruner(store, connection)
+    try:
+        # A log that outlived the old file would be replayed into the new one.
+        connection.execute(queries.CHECKPOINT)
+        yield pruner
+    except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".!")
+        raise HandspanError(
+            f"the store {store} could not be pruned: {cause}.",
+            "Pruning needs free space for a copy of what stays. Make room, or prune more at once.",
+        ) from None
+    finally:
+        if pruner.holds_database:
+            discard_draft(store)
+
+
+class DuckPruner:
+    def __init__(self, store: Path, connection: duckdb.DuckDBPyConnection) -> None:
+        self._store = store
+        self._connection = connection
+        self._database = (store / folder.DATABASE).resolve()
+        self._draft = _draft_of(store)
+        self.holds_database = True
+        self._drafted_without: Sequence[Holding] | None = None
+
+    def holdings(self) -> list[Holding]:
+        return [Holding(*row) for row in self._connection.execute(queries.HOLDINGS).fetchall()]
+
+    def size(self) -> int:
+        return self._database.stat().st_size
+
+    def size_without(self, gone: Sequence[Holding]) -> int:
+        if gone != self._drafted_without:
+            self._copy(gone)
+            self._drafted_without = gone
+        return self._draft.stat().st_size
+
+    def remove(self, gone: Sequence[Holding]) -> None:
+        self.size_without(gone)
+        offsets = dict(self._connection.execute(queries.OFFSETS).fetchall())
+        blank_folded(self._store / folder.SPOOL, offsets)
+        old = self._database.stat()
+        self._draft.chmod(old.st_mode)
+        with undisturbed(self._store, alone=True):
+            if sys.platform == "win32":
+                self._connection.close()
+            else:
+                with suppress(PermissionError):  # As when root prunes a service's store.
+                    os.chown(self._draft, old.st_uid, old.st_gid)
+            self._draft.replace(self._database)
+            self.holds_database = False
+            self._connection.close()
+
+    def _copy(self, gone: Sequence[Holding]) -> None:
+        """Every table and view, so that a user's own come along."""
+        run = self._connection.execute
+        discard_draft(self._store)
+        given = {
+            "runs": to_json([each.id for each in gone if each.is_run]).decode(),
+            "traces": to_json([each.id for each in gone if not each.is_run]).decode(),
+        }
+        run(queries.NOTE_GONE, given)
+        [(name,)] = run(queries.DATABASE_NAME).fetchall()
+        tables = run(queries.TABLES).fetchall()
+        run(queries.attach_draft(str(self._draft)))
+        self._draft.chmod(0o600)
+        run(queries.copy_schema(name))
+        for schema, table, columns in tables:
+            run(queries.copy_rows(schema, table, columns))
+        run(queries.FINISH_DRAFT)

@@ -1,0 +1,198 @@
+"""`handspan prune`: what goes, that its space and text go with it, and that nothing else does."""
+
+import os
+import random
+import signal
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from handspan.model import folder, spoolfile
+from handspan.model.records import Payload, Run
+from handspan.model.settings import load_settings
+from handspan.store import open_store
+from handspan.store.duck import pruning
+from handspan.store.duck.replacing import undisturbed
+from tests.store.samples import BILLING, add, checked, line, outcome_of, sightings, spool
+
+DAY_NS = 86_400 * 10**9
+DATABASE = Path(".handspan", folder.DATABASE)
+
+
+def noise(name, size):
+    """Text that no compression shortens much, or hides."""
+    return random.Random(name).randbytes(size // 2).hex()
+
+
+def run_of(name, *, days_old=0, label=None, size=10_000, span=1):
+    start = time.time_ns() - days_old * DAY_NS
+    return replace(
+        BILLING,
+        run=Run(name.encode().hex().ljust(32, "0"), name, label),
+        span_id=f"{span:016x}",
+        start_ns=start - 1,
+        end_ns=start,
+        result=Payload(9000, "prose", noise(name, size)),
+    )
+
+
+def names(settings):
+    with open_store(settings) as store:
+        return sorted(run.name for run in store.runs())
+
+
+def on_disk(store):
+    return b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
+
+
+def test_runs_go_by_age_label_and_name_with_their_findings(settings, cli):
+    add(
+        settings,
+        run_of("stale", days_old=40),
+        run_of("slow", days_old=40),
+        run_of("slow", days_old=1, span=2),
+        run_of("trial", days_old=9, label="v1"),
+        run_of("retrial", days_old=2, label="v1"),
+        run_of("mistake"),
+    )
+    checked(settings)
+    tried = cli("prune", "--older-than", "30d", "--dry-run")
+    assert tried.out == "Would remove 1 run with 1 boundary, and leave 4 runs.\n  7374616c\n"
+    assert cli("prune", "--older-than", "30d").out.startswith("Removed 1 run with 1 boundary. ")
+    both = cli("prune", "--label", "v1", "--older-than", "7d", "--format", "json").json
+    assert (both["run_ids"], both["runs_left"]) == ([run_of("trial").run.run_id], 3)
+    assert cli("prune", "--run", "last", "--run", "retrial").code == 0
+    with open_store(settings) as store:
+        for view in ("runs", "boundaries", "findings"):
+            left = store.select(f"SELECT DISTINCT run_id FROM {view}").rows
+            assert left == [(run_of("slow").run.run_id,)]
+
+
+def test_another_tracers_run_stays_gone_until_it_is_imported_again(settings, cli):
+    no_agent = replace(sightings(3)[0], attributes={"handspan.record": "sighting"}, content={})
+    add(settings, *sightings(1), *sightings(2), no_agent)
+    assert cli("prune", "--run", "ticket-1").code == 0
+    assert checked(settings) == outcome_of(2)
+    # Its other spans are gone too, so a late one brings back nothing but itself.
+    assert add(settings, sightings(1)[0]).new == 1
+    assert add(settings, *sightings(1)).new == 2
+    everything = cli("prune", "--older-than", "1d", "--format", "json").json
+    assert (everything["boundaries"], everything["other_traces"]) == (6, 1)
+    assert checked(settings) == ([], [])
+
+
+def test_a_running_programs_spool_file_loses_the_text_and_goes_on(settings, cli):
+    old, kept = run_of("old", days_old=9, size=100_000), run_of("kept")
+    path = spool(settings.store, b"")
+    descriptor = spoolfile.locked(path)
+    for number, boundary in enumerate((old, kept)):
+        os.write(descriptor, line(number, run=boundary.run, result=boundary.result))
+    assert cli("prune", "--run", "old").code == 0
+    assert old.result.text[:40].encode() not in on_disk(settings.store)
+    os.write(descriptor, line(2, run=run_of("later").run))
+    os.close(descriptor)
+    assert names(settings) == ["kept", "later"]
+    with open_store(settings) as store:
+        assert store.counts()["damaged_lines"] == 0
+
+
+def test_the_oldest_runs_go_until_the_store_fits(settings, cli):
+    runs = [run_of(f"run{n:02}", days_old=30 - n, size=400_000) for n in range(24)]
+    add(settings, *runs)
+    with open_store(settings) as store, store.pruner() as pruner:
+        most = pruner.size() * 2 // 3
+    done = cli("prune", "--max-size", f"{most}B", "--format", "json").json
+    assert most * 0.8 < done["bytes_after"] <= most
+    assert names(settings) == [run.run.name for run in runs[len(done["run_ids"]) :]]
+    assert cli("prune", "--max-size", "1GiB").out.startswith("Nothing to remove. ")
+
+
+def test_the_file_shrinks_and_keeps_nothing_of_the_run_and_all_of_the_rest(cli, duckdb_connect):
+    settings, secret = load_settings(), run_of("private-matter", size=3_000_000)
+    add(settings, secret, run_of("kept"))
+    with duckdb_connect(DATABASE) as connection:
+        connection.execute("CREATE TABLE \"my notes\" AS SELECT 'mine' AS run_id")
+    before = DATABASE.stat().st_size
+    assert b"private-matter" in on_disk(settings.store)
+    assert cli("prune", "--run", "private-matter").code == 0
+    assert b"private-matter" not in on_disk(settings.store)
+    assert DATABASE.stat().st_size < before - 1_400_000
+    assert DATABASE.stat().st_mode & 0o777 == 0o600
+    kept = cli("sql", 'SELECT n.run_id, result FROM "my notes" n, boundaries', "--format", "json")
+    assert kept.json == [{"run_id": "mine", "result": run_of("kept").result.text}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "prune needs to be told what to remove"),
+        (["--dry-run"], "prune needs to be told what to remove"),
+        (["--run", ""], "cannot be empty"),
+        (["--older-than", "30"], "--older-than cannot be '30'"),
+        (["--max-size", "500"], "Give a size with its unit"),
+        (["--max-size", "1GB", "--store", "absent"], "is empty"),
+    ],
+)
+def test_an_unclear_request_is_refused(cli, arguments, cause):
+    ran = cli("prune", *arguments)
+    assert ran.code == 2
+    assert cause in ran.err
+
+
+def test_a_request_that_cannot_be_met_removes_nothing(cli):
+    add(load_settings(), run_of("kept"))
+    assert "no run matches 'typo'" in cli("prune", "--run", "kept", "--run", "typo").err
+    assert "cannot shrink to 1.0 kB: an empty store takes" in cli("prune", "--max-size", "1kB").err
+    assert [path.name for path in DATABASE.parent.glob("*.duckdb*")] == [folder.DATABASE]
+    assert names(load_settings()) == ["kept"]
+
+
+def test_a_full_disk_or_a_kill_leaves_the_store_as_it_was(program):
+    settings = load_settings()
+    add(settings, run_of("old"), run_of("kept", size=3_000_000))
+    checked(settings)
+    ran = program(
+        """
+        import os, pathlib, resource, signal, sys
+        from handspan.cli import main
+
+        sys.argv[1:] = ["prune", "--run", "old"]
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, -1))
+        try:
+            main()
+        except SystemExit as ended:
+            print(ended.code, *sorted(os.listdir(".handspan")), flush=True)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+        pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        main()
+        """
+    )
+    assert "Pruning needs free space for a copy of what stays" in ran.err
+    assert (ran.code, ran.out) == (-signal.SIGKILL, "2 .gitignore handspan.duckdb spool\n")
+    assert list(settings.store.glob("*.pruning"))
+    assert names(settings) == ["kept", "old"]
+    assert not list(settings.store.glob("*.pruning*"))
+
+
+def test_the_file_is_not_swapped_while_another_is_opening_it(cli, monkeypatch):
+    add(load_settings(), run_of("old"))
+    inode, about_to_swap, seen = DATABASE.stat().st_ino, threading.Event(), []
+    monkeypatch.setattr(pruning, "blank_folded", lambda *_: about_to_swap.set())
+
+    def open_slowly():
+        with undisturbed(DATABASE.parent):
+            opening.set()
+            about_to_swap.wait(30)
+            time.sleep(0.2)
+            seen.append(DATABASE.stat().st_ino)
+
+    opening, other = threading.Event(), threading.Thread(target=open_slowly)
+    other.start()
+    opening.wait(30)
+    assert cli("prune", "--run", "old").code == 0
+    other.join()
+    assert seen == [inode] != [DATABASE.stat().st_ino]
