@@ -83,7 +83,7 @@ class Feeds:
             for anchor, beside in result.anchors().items():
                 self._recent[anchor].append((boundary, beside))
             given = self.pieces(self._run.briefing(boundary)) if result.phrases else None
-            for phrase in result.phrases - (given.every_phrase() if given else set()):
+            for phrase in result.phrases.difference(given.every_phrase() if given else ()):
                 self._authors[phrase] = None if phrase in self._authors else boundary
 
     def _find_feeders(self, boundary: Boundary) -> list[Boundary]:
@@ -132,10 +132,11 @@ class Feeds:
         """Those of whose own words it holds a passage, the latest first."""
         if not self._authors:
             return []
-        phrases = briefing.every_phrase() & self._authors.keys()
+        phrases = self._authors.keys() & briefing.every_phrase()
         for feeder in feeders[:_RECENT] if phrases else ():
             if result := self.pieces(self._run.result(feeder)):
-                phrases -= result.every_phrase()  # These came by way of that feeder.
+                # These came by way of that feeder.
+                phrases.difference_update(result.every_phrase())
         authors = (self._authors[phrase] for phrase in phrases)
         quoted = Counter(author.boundary_id for author in authors if author)
         return [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
@@ -13,19 +13,23 @@ from handspan.analyzers.passthrough import dropped_identifiers
 from handspan.analyzers.run import RunView
 from handspan.analyzers.stranded import stranded
 from handspan.model.contents import Contents
-from handspan.model.identifiers import identifiers_in, is_placeholder
+from handspan.model.identifiers import identifying_columns, is_placeholder
 from handspan.model.names import is_identifier_name, name_words
 from handspan.model.records import Boundary
 
 _KEY_IN_ERROR = re.compile(r"'(\w{1,80})'$")
-_LACKING = (
-    r"(?<!not )(?<!n't )(?<!no )"
+_LACKS = re.compile(
+    r"\b(?<!not )(?<!n't )(?<!no )"
     r"(?:no|missing|without|needs?|provide|(?:cannot|can't|could not|couldn't) find"
-    r"|(?:do not|don't) have)(?::| an?| the| your| any)? {name}\b"
-    r"(?! (?:is |was )?(?:needed|necessary|required))"
-    r"|(?<!no )\b{name} (?:is |was )?"
-    r"(?:missing|required|unknown|not (?:provided|given|found|specified))"
+    r"|(?:do not|don't) have)(?::| an?| the| your| any)? \Z"
 )
+_LACKS_CHARS = 20
+_STILL_NEEDED = re.compile(r"\b(?! (?:is |was )?(?:needed|necessary|required))")
+_NOT_DENIED = re.compile(r"(?<!no )\b")
+_IS_LACKING = re.compile(
+    r" (?:is |was )?(?:missing|required|unknown|not (?:provided|given|found|specified))"
+)
+_NAMES_SOUGHT = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +43,15 @@ class Inferred:
 def inferred_losses(run: RunView) -> Iterator[Inferred]:
     """The best evidence comes first. One loss may be given more than once."""
     names = {
-        field.path[-1]
+        column.path[-1]
         for boundary in run.boundaries
         for contents in filter(None, (run.briefing(boundary), run.result(boundary)))
         if not isinstance(contents.data, str) or "{" in contents.data
-        for field in identifiers_in(contents)
+        for column in identifying_columns(contents)
     }
+    sought = sorted(names)[:_NAMES_SOUGHT]
     for boundary in run.boundaries:
-        yield from _missed(run, boundary, sorted(names)[:50])
+        yield from _missed(run, boundary, sought)
     for left_out in (_left_out_of_briefing, _left_out_of_result) if names else ():
         for boundary in run.boundaries:
             yield from left_out(run, boundary)
@@ -79,18 +84,35 @@ def _signs_of_lack(
         (briefing, "was given a blank for it"),
         (result, "returned a blank for it"),
     ):
-        blanks = (
-            (f.path[-1] for f in contents.nodes if f.path and is_placeholder(f.value))
-            if contents
-            else ()
-        )
-        yield from ((name, sign) for name in dict.fromkeys(blanks) if is_identifier_name(name))
+        yield from ((name, sign) for name in (_blank_identifiers(contents) if contents else ()))
     for name in identifiers:
-        words = name_words(name)
-        if result and len(words) > 1 and words[0] in result.text:
-            spelled = "[ _-]?".join(map(re.escape, words))
-            if re.search(r"\b" + _LACKING.format(name=spelled), result.text):
-                yield name, "says that it lacks it"
+        if result and len(words := name_words(name)) > 1 and _says_it_lacks(words, result.text):
+            yield name, "says that it lacks it"
+
+
+def _blank_identifiers(contents: Contents) -> Iterable[str]:
+    held = contents.columns.held
+    blank = [
+        (at, column.path[-1])
+        for column in contents.columns.all[1:]
+        if is_identifier_name(column.path[-1])
+        for at in column.places
+        if is_placeholder(held[at])
+    ]
+    return dict.fromkeys(name for _, name in sorted(blank))
+
+
+def _says_it_lacks(words: Sequence[str], text: str) -> bool:
+    if words[0] not in text:
+        return False
+    for name in re.finditer("[ _-]?".join(map(re.escape, words)), text):
+        start, end = name.span()
+        before = max(start - _LACKS_CHARS, 0)
+        if _LACKS.search(text, before, start) and _STILL_NEEDED.match(text, end):
+            return True
+        if _IS_LACKING.match(text, end) and _NOT_DENIED.match(text, start):
+            return True
+    return False
 
 
 def _left_out_of_briefing(run: RunView, reader: Boundary) -> Iterator[Inferred]:

@@ -10,7 +10,7 @@ from typing import Any
 from handspan.analyzers.lineage import Value
 from handspan.analyzers.rows import Originals, Row, rows_in
 from handspan.model.contents import Contents, strings_of
-from handspan.model.identifiers import is_placeholder
+from handspan.model.identifiers import identifying_columns, is_placeholder
 from handspan.model.names import plain_name
 from handspan.model.values import canonical
 
@@ -35,7 +35,9 @@ def dropped_identifiers(source: Contents, target: Contents, *, returned: bool) -
     `returned` says that `target` is the result of the agent that got `source`. Otherwise it is
     a briefing, whose loose arguments are a deliberate choice unless they are all the rest.
     """
-    if source.hashed or target.hashed or not target.whole:
+    if source.hashed or target.hashed or not target.whole or not target.columns.objects:
+        return
+    if all(source.spellings(column) <= target.values for column in identifying_columns(source)):
         return
     originals = source.derived(Originals)
     told: Counter[str] = Counter()
@@ -55,15 +57,16 @@ def _is_all_the_rest(copy: Row, row: Row) -> bool:
 
 
 def _dropped(row: Row, copy: Row, target: Contents, *, answers: bool) -> Iterator[Dropped]:
-    filled = {plain_name(key) for key, value in copy.source.items() if not is_placeholder(value)}
-    absent = [key for key in row.identifiers if not target.has(canonical(row.source[key]))]
-    if not absent or any(plain_name(key) in filled for key in absent):
-        return
     shared = row.pairs & copy.pairs
-    share = len(shared) / max(len(row.pairs) - len(absent), 1)
-    intact = len(shared) >= 3 and share >= 0.75
-    if not intact and is_distilled(row.source, copy.source):
+    if len(shared) < 2 and len(copy.source) > 1 and not answers:
         return
+    absent = [key for key in row.identifiers if not target.has(canonical(row.source[key]))]
+    if not absent:
+        return
+    filled = {plain_name(key) for key, value in copy.source.items() if not is_placeholder(value)}
+    if any(plain_name(key) in filled for key in absent):
+        return
+    share = len(shared) / max(len(row.pairs) - len(absent), 1)
     if (len(shared) >= 2 and share >= 0.6) or (share == 1 and len(copy.source) == 1):
         lost, about = absent, []
     elif answers and any(
@@ -74,7 +77,8 @@ def _dropped(row: Row, copy: Row, target: Contents, *, answers: bool) -> Iterato
         about = [key for key in row.identifiers if key not in absent]
     else:
         return
-    for key in lost:
+    is_intact = len(shared) >= 3 and share >= 0.75
+    for key in lost if is_intact or not is_distilled(row.source, copy.source) else ():
         yield Dropped(
             key, Value(row.source[key], canonical(row.source[key])), len(shared), tuple(about)
         )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import heapq
 import re
+from array import array
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain, filterfalse, islice
 
 from handspan.model.contents import Contents
-from handspan.model.identifiers import identifiers_in, identifiers_in_text
+from handspan.model.identifiers import identifiers_in_text, identifying_columns
 from handspan.model.names import plain_name
-from handspan.model.values import canonical, terms_in, unescaped
+from handspan.model.values import canonical, unescaped
+from handspan.model.words import terms_in, words_in
 
 Phrase = int
 """The hash of a few words in a row."""
@@ -19,8 +22,7 @@ _PIECES = 48
 _LONG_TEXT = 80
 _PHRASE_WORDS = 6
 _ITEM = re.compile(r"^[ \t]{0,8}(?:[-*•+]|\d{1,3}[.)])[ \t]+(.+)$", re.MULTILINE)
-# Scripts that are written without spaces are compared by pairs of characters.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W_]+")
+_PREFIX = re.compile(r"[A-Z]+[-_]")
 
 
 class Pieces:
@@ -28,23 +30,30 @@ class Pieces:
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
+        self._phrases_of = contents.texts.remembering(_phrases)
 
     @cached_property
     def named(self) -> dict[str, set[str]]:
         named: dict[str, set[str]] = defaultdict(set)
-        for path, value in self.contents.scalars:
-            name = plain_name(path[-1]) if path else ""
-            named[name].update(_items(value) or [self.contents.spelling(value)])
+        spelling = self.contents.spelling
+        has_lines = any("\n" in text for text in self.contents.columns.strings)
+        for column in self.contents.columns.filled:
+            own = named[plain_name(column.path[-1]) if column.path else ""]
+            if has_lines and any(lists := list(map(_items, column.scalars))):
+                for items, value in zip(lists, column.scalars, strict=True):
+                    own.update(items or [spelling(value)])
+            else:
+                own |= self.contents.spellings(column)
         return dict(named)
 
     @cached_property
     def identifiers(self) -> dict[str, set[str]]:
         """By name or, inside text, by their prefix: `ord-` for `ORD-48213`."""
-        names = {plain_name(field.path[-1]) for field in identifiers_in(self.contents)}
+        names = {plain_name(column.path[-1]) for column in identifying_columns(self.contents)}
         found = defaultdict(set, {name: self.named[name] for name in names})
         for written in identifiers_in_text(self.contents):
-            if prefix := re.match(r"[A-Z]+[-_]", written):
-                found[prefix[0]].add(canonical(written))
+            if prefix := _PREFIX.match(written):
+                found[prefix[0]].add(self.contents.spelling(written))
         return dict(found)
 
     @cached_property
@@ -54,31 +63,43 @@ class Pieces:
         return pairs[:: len(pairs) // _PIECES + 1]
 
     @cached_property
+    def weight(self) -> int:
+        return sum(_weight(value) for _, value in self.sample)
+
+    @cached_property
     def phrases(self) -> set[Phrase]:
         """Its texts, cut into phrases that do not overlap."""
-        return {phrase for words in self._texts() for phrase in _phrases(words)[::_PHRASE_WORDS]}
+        return set(chain.from_iterable(every[::_PHRASE_WORDS] for every in self._phrased))
 
-    def every_phrase(self) -> set[Phrase]:
-        """A phrase from each word on. It is large, and so is not kept."""
-        return {phrase for words in self._texts() for phrase in _phrases(words)}
+    def every_phrase(self) -> Iterator[Phrase]:
+        """A phrase from each word on."""
+        return chain.from_iterable(self._phrased)
 
-    def _texts(self) -> list[list[str]]:
+    @cached_property
+    def _phrased(self) -> list[Sequence[Phrase]]:
         if self.contents.hashed:
             return []
-        long = (v for _, v in self.contents.scalars if isinstance(v, str) and len(v) >= 24)
-        return [_words(text) for text in long]
+        long = [text for text in self.contents.columns.strings if len(text) >= 24]
+        # Its spelling has the same words, unless escapes are in the way, and is asked for again.
+        return [self._phrases_of(t if "\\" in t else self.contents.spelling(t)) for t in long]
+
+    @cached_property
+    def _phrase_set(self) -> set[Phrase]:
+        return set(self.every_phrase())
 
     def anchors(self) -> dict[str, frozenset[str]]:
         """What to index it by, each with the other words that must stand beside that one."""
         anchors: dict[str, frozenset[str]] = {}
+        alone: list[str] = []
         for _, value in self.sample:
-            terms = list(dict.fromkeys(terms_in(value[:2000])))
-            longest = frozenset(heapq.nlargest(3, terms, key=len))
-            anchors = dict.fromkeys(longest, longest) | anchors
-            anchors |= dict.fromkeys(
-                [value, *[t for t in terms if not t.isalpha()][:3]], frozenset()
-            )
-        return anchors
+            alone.append(value)
+            if not (value.isascii() and value.isalnum()):
+                terms = dict.fromkeys(terms_in(value[:2000]))
+                alone += islice(filterfalse(str.isalpha, terms), 3)
+                longest = frozenset(sorted(terms, key=len, reverse=True)[:3])
+                for term in longest:
+                    anchors.setdefault(term, longest)
+        return anchors | dict.fromkeys(alone, frozenset())
 
     def holds(self, value: str) -> bool:
         """Whether it has the value or, of a long text, quotes at least half."""
@@ -86,31 +107,33 @@ class Pieces:
             return True
         if len(value) < _LONG_TEXT:
             return False
-        words = value.split()
-        step = max(len(words) // 12, _PHRASE_WORDS)
-        quotes = [" ".join(words[at : at + _PHRASE_WORDS]) for at in range(0, len(words), step)]
-        return len(quotes) > 2 and sum(q in self.contents.text for q in quotes) * 2 >= len(quotes)
+        quotes = self.contents.texts.remembering(_quotes)(value)
+        absent = filterfalse(self.contents.text.__contains__, quotes)
+        return len(quotes) > 2 and not any(islice(absent, len(quotes) // 2, None))
 
     def share_in(self, other: Pieces) -> float:
         """The share of its length that `other` holds."""
         total = found = 0.0
-        theirs: set[Phrase] | None = None
         for _, value in self.sample:
             total += len(value)
             if other.contents.has(value):
                 found += len(value)
-            elif len(value) >= _LONG_TEXT and (own := _phrases(_words(value))[::_PHRASE_WORDS]):
-                theirs = other.every_phrase() if theirs is None else theirs
-                found += len(value) * sum(phrase in theirs for phrase in own) / len(own)
+            elif len(value) >= _LONG_TEXT and (own := self._phrases_of(value)[::_PHRASE_WORDS]):
+                found += len(value) * sum(map(other._phrase_set.__contains__, own)) / len(own)
         return found / total if total else 0.0
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(unescaped(text).casefold())
+def _phrases(text: str) -> Sequence[Phrase]:
+    """One from each word on, packed, since they are kept until the run is done."""
+    words = words_in(unescaped(text).casefold())
+    rows = zip(*[words[at:] for at in range(_PHRASE_WORDS)], strict=False)
+    return array("q", list(map(hash, rows)))
 
 
-def _phrases(words: list[str]) -> list[Phrase]:
-    return list(map(hash, zip(*(words[at:] for at in range(_PHRASE_WORDS)), strict=False)))
+def _quotes(text: str) -> list[str]:
+    words = text.split()
+    step = max(len(words) // 12, _PHRASE_WORDS)
+    return [" ".join(words[at : at + _PHRASE_WORDS]) for at in range(0, len(words), step)]
 
 
 def _items(value: object) -> list[str]:
@@ -124,11 +147,8 @@ def _items(value: object) -> list[str]:
 
 def carried(result: Pieces, own_briefing: Pieces | None, into: Pieces) -> set[str]:
     """The values of `result` that `into` carries, or none if that could be chance."""
-    if is_other_work(result, own_briefing, into):
-        return set()
-    found = [(name, value) for name, value in result.sample if into.holds(value)]
-    weight = sum(_weight(value) for _, value in found)
-    if not found or weight * 2 < sum(_weight(value) for _, value in result.sample):
+    found = _mostly_held(result, into)
+    if not found or is_other_work(result, own_briefing, into):
         return set()
     values = {value for _, value in found}
     is_whole_list = len(found) == len(result.sample) >= 3
@@ -147,6 +167,17 @@ def carried(result: Pieces, own_briefing: Pieces | None, into: Pieces) -> set[st
     if passed_along and len(found) * 3 < len(result.sample) * 2:
         return set()
     return values
+
+
+def _mostly_held(result: Pieces, into: Pieces) -> list[tuple[str, str]]:
+    """The part of its sample that `into` holds, if that is at least half by weight."""
+    found, may_lack = [], result.weight / 2
+    for name, value in result.sample:
+        if into.holds(value):
+            found.append((name, value))
+        elif (may_lack := may_lack - _weight(value)) < 0:
+            return []
+    return found
 
 
 def is_other_work(result: Pieces, own_briefing: Pieces | None, into: Pieces) -> bool:

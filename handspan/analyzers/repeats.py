@@ -64,6 +64,8 @@ def _is_message(item: Any) -> bool:
 
 def _among(path: FieldPath, items: list[Any], texts: list[str], min_chars: int) -> Repeat | None:
     """A short piece counts as part of a longer stretch that is repeated in the same order."""
+    if len(set(texts)) == len(texts):
+        return None
     first: dict[str, int] = {}
     stretches: list[list[int]] = []
     original = -1

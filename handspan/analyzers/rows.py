@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from handspan.model.contents import Contents, is_set
-from handspan.model.identifiers import is_identifier
+from handspan.model.identifiers import identifying_columns, is_identifier
 from handspan.model.names import FieldPath, plain_name
-from handspan.model.values import canonical
+from handspan.model.values import Scalar
 
 _COMMON = 8
+Spelling = Callable[[Scalar], str]
 
 
-@dataclass(slots=True)
 class Row:
     """One object's own scalar fields."""
 
-    path: FieldPath
-    source: dict[str, Any]
-    pairs: set[tuple[str, str]]
-    identifiers: list[str]
-    """Their keys. The first says which record this is; the others refer to other records."""
+    def __init__(
+        self, path: FieldPath, source: dict[str, Any], identifiers: list[str], spelling: Spelling
+    ) -> None:
+        self.path = path
+        self.source = source
+        self.identifiers = identifiers
+        """Their keys. The first says which record this is; the others refer to other records."""
+        self._spelling = spelling
+
+    @cached_property
+    def pairs(self) -> set[tuple[str, str]]:
+        own = ((k, v) for k, v in self.source.items() if not isinstance(v, (dict, list)))
+        return {(plain_name(key), self._spelling(value)) for key, value in own if is_set(value)}
 
 
 def rows_in(contents: Contents) -> list[Row]:
@@ -30,17 +39,20 @@ def rows_in(contents: Contents) -> list[Row]:
 
 
 def _rows(contents: Contents) -> list[Row]:
-    rows = []
-    for path, node in contents.nodes:
-        if isinstance(node, dict):
-            own = {k: v for k, v in node.items() if is_set(v) and not isinstance(v, dict | list)}
-            identifiers = [key for key, value in own.items() if is_identifier(key, value)]
-            if "content" in node and not {"role", "type"}.isdisjoint(node):
-                identifiers = [key for key in identifiers if key != "id"]  # A chat message's own.
-            identifiers.sort(key=lambda key: plain_name(key) != "id")
-            pairs = {(plain_name(key), canonical(value)) for key, value in own.items()}
-            rows.append(Row(path, node, pairs, identifiers))
-    return rows
+    keys: dict[FieldPath, set[str]] = defaultdict(set)
+    for column in identifying_columns(contents):
+        keys[column.path[:-1]].add(column.path[-1])
+    return [
+        Row(path, node, _identifiers(node, keys[path]), contents.spelling)
+        for path, node in contents.columns.objects
+    ]
+
+
+def _identifiers(node: dict[str, Any], keys: set[str]) -> list[str]:
+    found = [key for key in node if key in keys and is_identifier(key, node[key])] if keys else []
+    if "content" in node and not {"role", "type"}.isdisjoint(node):
+        found = [key for key in found if key != "id"]  # A chat message's own.
+    return sorted(found, key=lambda key: plain_name(key) != "id") if len(found) > 1 else found
 
 
 class Originals:
@@ -49,10 +61,14 @@ class Originals:
     def __init__(self, contents: Contents) -> None:
         self.rows = [row for row in rows_in(contents) if row.identifiers]
         self._siblings = Counter(row.path for row in self.rows)
-        self._holders: dict[tuple[str, str], list[int]] = defaultdict(list)
+
+    @cached_property
+    def _holders(self) -> dict[tuple[str, str], list[int]]:
+        holders: dict[tuple[str, str], list[int]] = defaultdict(list)
         for number, row in enumerate(self.rows):
             for pair in row.pairs:
-                self._holders[pair].append(number)
+                holders[pair].append(number)
+        return holders
 
     def is_alone(self, row: Row) -> bool:
         """False for one of a list of records."""
@@ -60,11 +76,9 @@ class Originals:
 
     def of(self, copy: Row) -> Row | None:
         """The one that shares most with `copy`. What fits two alike is a total of them."""
-        holders = (self._holders.get(pair, ()) for pair in copy.pairs)
-        rare = Counter(
-            number for numbers in holders if len(numbers) <= _COMMON for number in numbers
-        )
-        ranked = rare.most_common(2)
-        if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
+        holders = map(self._holders.__getitem__, self._holders.keys() & copy.pairs)
+        rare = [number for numbers in holders if len(numbers) <= _COMMON for number in numbers]
+        if not rare:
             return None
-        return self.rows[ranked[0][0]]
+        ranked = Counter(rare).most_common()
+        return None if ranked[1:] and ranked[0][1] == ranked[1][1] else self.rows[ranked[0][0]]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from handspan.model import facts
 from handspan.model.contents import Contents
-from handspan.model.deriving import Deriving
+from handspan.model.deriving import Deriving, Texts
 from handspan.model.records import Boundary, Contract, ModelCall
 from handspan.model.settings import Settings
 
@@ -37,6 +37,7 @@ class RunView(Deriving):
         self._calls: dict[str | None, list[ModelCall]] = defaultdict(list)
         for call in model_calls:
             self._calls[call.boundary_id].append(call)
+        self._texts = Texts()
         self._briefings: dict[str, Contents | None] = {}
         self._results: dict[str, Contents | None] = {}
 
@@ -117,14 +118,14 @@ class RunView(Deriving):
 
     def briefing(self, boundary: Boundary) -> Contents | None:
         if boundary.boundary_id not in self._briefings:
-            self._briefings[boundary.boundary_id] = Contents.of(boundary.briefing)
+            self._briefings[boundary.boundary_id] = Contents.of(boundary.briefing, self._texts)
         return self._briefings[boundary.boundary_id]
 
     def result(self, boundary: Boundary) -> Contents | None:
         """None unless the agent ended well."""
         if boundary.boundary_id not in self._results:
             payload = boundary.result if boundary.status == "ok" else None
-            self._results[boundary.boundary_id] = Contents.of(payload)
+            self._results[boundary.boundary_id] = Contents.of(payload, self._texts)
         return self._results[boundary.boundary_id]
 
 

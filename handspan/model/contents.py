@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pydantic_core
 
-from handspan.model import limits
+from handspan.model.columns import Column, Columns
 from handspan.model.dates import dates_in, is_date
-from handspan.model.deriving import Deriving
-from handspan.model.names import FieldPath, is_identifier_name, name_words, names_field
+from handspan.model.deriving import Deriving, Texts
+from handspan.model.names import FieldPath, is_identifier_name, name_words, names_field, plain_name
 from handspan.model.records import Payload
-from handspan.model.shape import embedded_json, sections
+from handspan.model.shape import sections
 from handspan.model.values import (
+    LONG_VALUE,
     Scalar,
     amounts_in,
     canonical,
     is_amount,
     stands_in,
-    terms_in,
     unescaped,
 )
+from handspan.model.words import SPACED, evened, terms_in
 
 _INDEXED_CHARS = 20_000
-_LATIN_RUN = re.compile(r"[0-9a-z\u00c0-\u052f]+")
+_LATIN_RUN = re.compile(f"[{SPACED}]+")
 
 
 class Field(NamedTuple):
@@ -34,11 +36,19 @@ class Field(NamedTuple):
     value: Any
 
 
+_Placed = TypeVar("_Placed", Column, Field)
+
+
 class Contents(Deriving):
     """The fields and values of plain data, or of a string. JSON inside a string is opened too."""
 
-    def __init__(self, data: Any, *, whole: bool = True, hashed: bool = False) -> None:
+    def __init__(
+        self, data: Any, *, whole: bool = True, hashed: bool = False, texts: Texts | None = None
+    ) -> None:
         super().__init__()
+        self.texts = texts or Texts()
+        self._spelt = _hash_of if hashed else self.texts.remembering(canonical)
+        self._spellings: dict[Column, set[str]] = {}
         self.data = data
         self.whole = whole
         """False when part of it was cut, redacted or unreadable, so that absence proves nothing."""
@@ -46,7 +56,7 @@ class Contents(Deriving):
         """True when its values are keyed hashes; see `outline`."""
 
     @classmethod
-    def of(cls, payload: Payload | None) -> Contents | None:
+    def of(cls, payload: Payload | None, texts: Texts | None = None) -> Contents | None:
         """None when nothing of the payload was captured."""
         if payload is None:
             return None
@@ -60,25 +70,21 @@ class Contents(Deriving):
             data = pydantic_core.from_json(payload.text)
         elif payload.argument:
             data = {payload.argument: data}
-        return cls(data, whole=not (payload.cut or payload.partial or payload.redacted))
+        whole = not (payload.cut or payload.partial or payload.redacted)
+        return cls(data, whole=whole, texts=texts)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.data)
 
     @cached_property
     def nodes(self) -> list[Field]:
         """Every object, list and scalar, outermost first. A list's items share its path."""
-        nodes: list[Field] = []
-        pending = [(Field((), self.data), 0)]
-        while pending:
-            (path, value), depth = pending.pop()
-            if isinstance(value, str) and ("{" in value or "[" in value):
-                value = embedded_json(value) or value
-            nodes.append(Field(path, value))
-            if depth > limits.MEASURED_LEVELS:
-                continue
-            if isinstance(value, dict):
-                pending += ((Field((*path, k), v), depth + 1) for k, v in reversed(value.items()))
-            elif isinstance(value, list):
-                pending += ((Field(path, item), depth + 1) for item in reversed(value))
-        return nodes
+        return self.nodes_of(self.columns.all)
+
+    def nodes_of(self, columns: Iterable[Column]) -> list[Field]:
+        placed = sorted([(at, column.path) for column in columns for at in column.places])
+        return [Field(path, self.columns.held[at]) for at, path in placed]
 
     @cached_property
     def scalars(self) -> list[Field]:
@@ -97,17 +103,29 @@ class Contents(Deriving):
 
     @cached_property
     def values(self) -> set[str]:
-        return {self.spelling(value) for _, value in self.scalars}
+        return set().union(*map(self.spellings, self.columns.filled))
+
+    def spellings(self, column: Column) -> set[str]:
+        if column not in self._spellings:
+            spelt, other = self._spelt, _hash_of if self.hashed else canonical
+            found = {spelt(v) if isinstance(v, str) else other(v) for v in column.scalars}
+            self._spellings[column] = found
+        return self._spellings[column]
 
     @cached_property
     def text(self) -> str:
         """All its strings and keys, case-folded, with white space evened out."""
-        strings = [value for _, value in self.scalars if isinstance(value, str)]
-        keys = {path[-1] for path, _ in self.nodes if path}
         # Text around embedded JSON, and JSON's own escapes, are only in the unopened strings.
-        strings += (s for s in strings_of(self.data) if "{" in s or "[" in s)
+        strings = self.columns.strings + self.columns.bracketed
         strings += [unescaped(s) for s in strings if "\\" in s]
-        return "\n".join(" ".join(s.casefold().split()) for s in dict.fromkeys([*strings, *keys]))
+        strings += dict.fromkeys(column.path[-1] for column in self.columns.all[1:])
+        return "\n".join(map(self._evened, dict.fromkeys(strings)))
+
+    def _evened(self, text: str) -> str:
+        is_spelt_so = len(text) >= LONG_VALUE and not self.hashed
+        return (
+            same if is_spelt_so and len(same := self._spelt(text)) >= LONG_VALUE else evened(text)
+        )
 
     @cached_property
     def terms(self) -> set[str]:
@@ -127,21 +145,44 @@ class Contents(Deriving):
 
     def spelling(self, value: Scalar) -> str:
         """The form in which one of its values is compared with those of other payloads."""
-        return str(value).partition(" ")[0] if self.hashed else canonical(value)
+        if isinstance(value, str):
+            return self._spelt(value)
+        return _hash_of(value) if self.hashed else canonical(value)
 
     def find(self, name: str) -> list[Field]:
         """Each field of that name, set or not. Labels in text count when no key has the name."""
-        keyed = [node for node in self.nodes if names_field(name, node.path)]
-        if not keyed and "." in name and isinstance(self.data, dict) and len(self.data) == 1:
+        return self.nodes_of(self._columns_named(name)) or self._labelled_with(name)
+
+    def _columns_named(self, name: str) -> list[Column]:
+        if "." not in name:
+            return self._by_name.get(plain_name(name), [])
+        found = [column for column in self.columns.all if names_field(name, column.path)]
+        if not found and isinstance(self.data, dict) and len(self.data) == 1:
             # A dotted path may start inside a call's only argument.
-            keyed = [node for node in self.nodes if names_field(name, node.path[1:])]
-        return keyed or [field for field in self.labelled if names_field(name, field.path)]
+            found = [column for column in self.columns.all if names_field(name, column.path[1:])]
+        return found
+
+    def _labelled_with(self, name: str) -> list[Field]:
+        if "." in name:
+            return [field for field in self.labelled if names_field(name, field.path)]
+        return self._labels_by_name.get(plain_name(name), [])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        return _by_name(self.columns.all[1:])
+
+    @cached_property
+    def _labels_by_name(self) -> dict[str, list[Field]]:
+        return _by_name(self.labelled)
 
     def values_of(self, name: str) -> list[Scalar]:
         """The scalars that the fields of that name hold, at any depth below them."""
         return self.derived(Contents._values_of, name)
 
     def _values_of(self, name: str) -> list[Scalar]:
+        columns = self._columns_named(name)
+        if len(columns) == 1 and not columns[0].inner:
+            return list(dict.fromkeys(columns[0].scalars))
         held = (Contents(field.value).scalars for field in self.find(name))
         return list(dict.fromkeys(value for scalars in held for _, value in scalars))
 
@@ -171,6 +212,20 @@ class Contents(Deriving):
             words = r"[ _-]?".join(parts[:-1]) + rf"(?:[ _-]?(?:{parts[-1]}|number|no\.))?"
         link = r"""["'*`]{0,2}(?: ?[:=] ?["'*`]{0,2}\w| (?:is |of )?[#"'$€£]?[\w-]{0,40}\d)"""
         return not self.hashed and re.search(rf"\b{words}{link}", self.text) is not None
+
+
+def _by_name(placed: Iterable[_Placed]) -> dict[str, list[_Placed]]:
+    """Under each bare name that means it; see `names_field`."""
+    found: dict[str, list[_Placed]] = defaultdict(list)
+    for each in placed:
+        found[name := plain_name(each.path[-1])].append(each)
+        if len(each.path) > 1 and (outer := plain_name(each.path[-2])):
+            found[outer + name].append(each)
+    return found
+
+
+def _hash_of(value: Scalar) -> str:
+    return str(value).partition(" ")[0]
 
 
 def _first_word(text: str) -> str:

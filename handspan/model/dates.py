@@ -31,6 +31,9 @@ _FORMS = tuple(
         rf"(?P<month>\d{{1,2}})/(?P<day>\d{{1,2}})/{_YEAR}",
     )
 )
+_YEAR_FIRST, *_YEAR_LAST = _FORMS
+_FOUR_DIGITS = re.compile(r"\d(?<!\d\d)\d{3}(?!\d)")
+_LONGEST = 30
 
 
 def is_date(value: str) -> bool:
@@ -39,12 +42,23 @@ def is_date(value: str) -> bool:
 
 def dates_in(text: str) -> set[str]:
     """Each date in case-folded `text`. `05/03/2026` gives both of its readings."""
-    return {date for form in _FORMS for match in form.finditer(text) for date in _read(match)}
+    return {date for match in _matches(text) for date in _read(match)}
+
+
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    """Only around each year, since trying every form at every position is slow."""
+    for year in _FOUR_DIGITS.finditer(text):
+        start, end = year.span()
+        if match := _YEAR_FIRST.match(text, start):
+            yield match
+        if start and text[start - 1] in " -/.":
+            for form in _YEAR_LAST:
+                yield from form.finditer(text, max(start - _LONGEST, 0), end + 1)
 
 
 def the_date(text: str) -> str | None:
     """The date that case-folded `text` is, if it is one and has only one reading."""
-    if not 8 <= len(text) <= 30 or not (text[0].isdigit() or text[-1].isdigit()):
+    if not 8 <= len(text) <= _LONGEST or not (text[0].isdigit() or text[-1].isdigit()):
         return None
     readings = {date for form in _FORMS if (match := form.fullmatch(text)) for date in _read(match)}
     return readings.pop() if len(readings) == 1 else None

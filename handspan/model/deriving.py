@@ -16,3 +16,26 @@ class Deriving:
             self._derived[key] = work_out(self, *arguments)
         value: T = self._derived[key]
         return value
+
+
+class _ByText(dict[str, T]):
+    """What a function gives for each text, worked out when first looked up."""
+
+    def __init__(self, work_out: Callable[[str], T]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, text: str) -> T:
+        value = self[text] = self._work_out(text)
+        return value
+
+
+class Texts:
+    """What is known of the texts of one run, where a result stands again in the next briefing."""
+
+    def __init__(self) -> None:
+        self._known: dict[Callable[[str], Any], _ByText[Any]] = {}
+
+    def remembering(self, work_out: Callable[[str], T]) -> Callable[[str], T]:
+        if work_out not in self._known:
+            self._known[work_out] = _ByText(work_out)
+        return self._known[work_out].__getitem__

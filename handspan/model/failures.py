@@ -21,9 +21,9 @@ _OUTAGE = re.compile(
 
 def reported_failure(result: Contents) -> str | None:
     """What a result that is an error says of it, as `{"error": "timeout"}` and `Error: …` do."""
-    if result.hashed or not result.nodes:
+    if result.hashed:
         return None
-    top = result.nodes[0].value
+    top = result.columns.held[0]
     if isinstance(top, str):
         return top if len(top) < 2000 and _OPENS_WITH_FAILURE.match(top) else None
     if not isinstance(top, dict):

@@ -1,9 +1,12 @@
 """Which fields say what a record is about: an order's id, an invoice's number."""
 
+import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
-from handspan.model.contents import Contents, Field
+from handspan.model.columns import Column
+from handspan.model.contents import Contents, Field, is_set
 from handspan.model.names import PLUMBING, is_identifier_name, name_words
 
 _LOOKS_LIKE_ONE = re.compile(
@@ -13,6 +16,7 @@ _LOOKS_LIKE_ONE = re.compile(
 _IN_TEXT = re.compile(
     r"(?<![A-Za-z0-9/=_%.-])(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}[-_]\d{4,}[A-Za-z0-9-]*"
 )
+_NUMBERED = re.compile(r"[-_]\d{4}")
 _ABOUT_AN_ID = PLUMBING | {"type", "kind", "token", "field", "column", "prefix", "format", "length"}
 _API_PREFIXES = ("chatcmpl-", "msg_", "resp_", "call_", "toolu_", "fc_", "rs_", "run-", "lc_run")
 _PLACEHOLDERS = frozenset(
@@ -22,16 +26,27 @@ _PLACEHOLDERS = frozenset(
 
 
 def is_identifier(name: str, value: Any) -> bool:
-    if isinstance(value, bool) or not isinstance(value, str | int) or is_placeholder(value):
-        return False
-    if isinstance(value, str) and (len(value) > 128 or value[0] in "<[" or value.count(" ") > 1):
-        return False
-    if isinstance(value, str) and value.startswith(_API_PREFIXES):
-        return False
+    return _test_for(name)(value)
+
+
+@functools.lru_cache(maxsize=4096)
+def _test_for(name: str) -> Callable[[Any], bool]:
+    """What tells whether a value under that name is an identifier."""
     if is_identifier_name(name) or _leads_with_id(name):
-        return True
-    is_plumbing = not PLUMBING.isdisjoint(name_words(name))
-    return isinstance(value, str) and not is_plumbing and bool(_LOOKS_LIKE_ONE.fullmatch(value))
+        return _may_be_one
+    return _looks_like_one if PLUMBING.isdisjoint(name_words(name)) else lambda value: False
+
+
+def _may_be_one(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, int) and not isinstance(value, bool)
+    if len(value) > 128 or is_placeholder(value) or value[0] in "<[":
+        return False
+    return value.count(" ") <= 1 and not value.startswith(_API_PREFIXES)
+
+
+def _looks_like_one(value: Any) -> bool:
+    return isinstance(value, str) and bool(_LOOKS_LIKE_ONE.fullmatch(value)) and _may_be_one(value)
 
 
 def _leads_with_id(name: str) -> bool:
@@ -46,13 +61,29 @@ def is_placeholder(value: Any) -> bool:
 
 
 def identifiers_in(contents: Contents) -> list[Field]:
+    fields = contents.nodes_of(identifying_columns(contents))
     if contents.hashed:
-        return [f for f in contents.scalars if f.path and is_identifier_name(f.path[-1])]
-    return [f for f in contents.scalars if f.path and is_identifier(f.path[-1], f.value)]
+        return [f for f in fields if is_set(f.value) and not isinstance(f.value, dict | list)]
+    return [f for f in fields if is_identifier(f.path[-1], f.value)]
+
+
+def identifying_columns(contents: Contents) -> list[Column]:
+    """Those that hold an identifier."""
+    return contents.derived(_identifying_columns)
+
+
+def _identifying_columns(contents: Contents) -> list[Column]:
+    named = (column for column in contents.columns.filled if column.path)
+    if contents.hashed:
+        return [column for column in named if is_identifier_name(column.path[-1])]
+    return [column for column in named if any(map(_test_for(column.path[-1]), column.scalars))]
 
 
 def identifiers_in_text(contents: Contents) -> list[str]:
     """Those that can be told by their form alone, such as `ORD-48213`, as written."""
-    texts = (value for _, value in contents.scalars if isinstance(value, str))
-    found = (m[0] for text in texts if "-" in text or "_" in text for m in _IN_TEXT.finditer(text))
-    return [] if contents.hashed else list(dict.fromkeys(found))
+    return [] if contents.hashed else contents.derived(_identifiers_in_text)
+
+
+def _identifiers_in_text(contents: Contents) -> list[str]:
+    texts = filter(_NUMBERED.search, contents.columns.strings)
+    return list(dict.fromkeys(_IN_TEXT.findall("\n".join(texts))))

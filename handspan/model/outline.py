@@ -8,7 +8,8 @@ from handspan.model import limits
 from handspan.model.contents import is_set
 from handspan.model.dates import dates_in
 from handspan.model.shape import embedded_json
-from handspan.model.values import amounts_in, canonical, terms_in
+from handspan.model.values import amounts_in, canonical
+from handspan.model.words import terms_in
 
 _UNBROKEN = re.compile(r"[!#-&+-;=?-Z\\^_a-z~]+")
 """A URL or a path in text: it ends at a space, a quote, a bracket or another script."""

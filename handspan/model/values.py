@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from handspan.model.charset import well_formed
 from handspan.model.dates import the_date
+from handspan.model.words import SPACED, evened
 
 Scalar = str | int | float | bool
 
@@ -20,23 +21,29 @@ _GROUPED = (
 )
 _CURRENCY = r"(?:[$€£¥₹]|r\$|usd|eur|gbp|brl|chf|jpy)"
 _MONEY = re.compile(rf"{_CURRENCY} ?(-?\d[\d.,]*)|(-?\d[\d.,]*) ?{_CURRENCY}")
-_NUMBER_IN_TEXT = re.compile(r"(?<![\d.,])\d[\d.,]*")
-_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d{1,2})?(?!\d)")
+# These open with the digit, and then look behind it, so that the engine can skip to each digit.
+_NUMBER_IN_TEXT = re.compile(r"\d(?<![\d.,]\d)[\d.,]*")
+_SPACED_THOUSANDS = re.compile(r"\d(?<![\d.,]\d)\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d{1,2})?(?!\d)")
+_MAY_BE_RESPELT = re.compile(
+    rf"(?![0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}\Z)(?:-?\d|{_CURRENCY}|[a-z]{{3,9}}\.? \d)"
+)
 _ESCAPE = re.compile(r"\\{1,8}(?:u[0-9a-fA-F]{4}|[nrt\"'/])")
 # Letters of scripts that are written without spaces do not extend a Latin identifier.
-_JOINS = re.compile(r"[0-9a-z\u00c0-\u052f]")
-_GOES_ON = re.compile(r"[0-9a-z\u00c0-\u052f]|[-_.]\d")
-_TERM = re.compile(
-    r"[0-9a-z\u00c0-\u052f]+(?:[-_.@][0-9a-z\u00c0-\u052f]+)*|[^\W_0-9a-z\u00c0-\u052f]+"
-)
+_JOINS = re.compile(f"[{SPACED}]")
+_GOES_ON = re.compile(rf"[{SPACED}]|[-_.]\d")
+LONG_VALUE = 64
+"""From this length on, a text is compared as it stands: it is no number or date."""
 
 
 def canonical(value: Scalar) -> str:
     """One spelling for a value: `1234.50` and `"1,234.5"` agree, and letter case is ignored."""
-    if isinstance(value, float):
-        value = format(Decimal(repr(value)), "f")
-    text = " ".join(str(value).casefold().split())
-    return text if len(text) >= 64 or text.isalpha() else _respelt(text)
+    if isinstance(value, str):
+        text = evened(value)
+        return _respelt(text) if len(text) < LONG_VALUE and _MAY_BE_RESPELT.match(text) else text
+    text = str(value).lower()
+    if isinstance(value, float) and ("e" in text or "n" in text):
+        return canonical(format(Decimal(text), "f"))
+    return text.removesuffix(".0")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -60,7 +67,10 @@ def amounts_in(text: str) -> set[str]:
     spaced = (re.sub("[ '’]", "", written) for written in _SPACED_THOUSANDS.findall(text))
     for written in {*_NUMBER_IN_TEXT.findall(text), *spaced}:
         written = written.rstrip(".,")
-        found.update(list(_amounts(written)) or written.split(","))
+        if written.isdecimal():
+            found.add(written)
+        else:
+            found.update(list(_amounts(written)) or written.split(","))
     return found
 
 
@@ -74,11 +84,6 @@ def unescaped(text: str) -> str:
     return well_formed(_ESCAPE.sub(plain, text)) if "\\" in text else text
 
 
-def terms_in(text: str) -> list[str]:
-    """The words of case-folded `text`, with `ord-12` and `a@b.example` each in one piece."""
-    return _TERM.findall(text)
-
-
 def is_amount(value: str) -> bool:
     """Whether a canonical value is a number."""
     return _NUMBER.fullmatch(value) is not None
@@ -86,9 +91,10 @@ def is_amount(value: str) -> bool:
 
 def stands_in(value: str, text: str) -> bool:
     """Whether canonical `value` is in case-folded `text`, whole: `ord-1` is not in `ord-12`."""
+    if (at := text.find(value)) < 0:
+        return False
     open_start, open_end = _JOINS.match(value[:1]), _JOINS.match(value[-1:])
     goes_on = _JOINS if " " in value or value.isalpha() else _GOES_ON
-    at = text.find(value)
     while at >= 0:
         joined_before = open_start and at and _JOINS.match(text, at - 1)
         if not joined_before and not (open_end and goes_on.match(text, at + len(value))):

@@ -89,7 +89,7 @@ def _found(fields: dict[str, Pieces], target: Pieces | None) -> set[str]:
         return set()
     phrases: set[Phrase] = set()
     if any(pieces.phrases for pieces in fields.values()):
-        phrases = target.every_phrase()
+        phrases = set(target.every_phrase())
     return {
         name
         for name, pieces in fields.items()

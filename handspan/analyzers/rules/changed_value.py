@@ -22,6 +22,7 @@ rest. Give a value that is meant to differ a name of its own, such as `amount_af
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -112,13 +113,14 @@ def _changes(run: RunView, boundary: Boundary) -> Iterator[Change]:
         return
     said = {plain_name(name.rpartition(".")[2]) for name in kept}
     labelled = result.labelled if boundary.result and boundary.result.shape == "sectioned" else ()
-    names = dict.fromkeys(f.path[-1] for f in (*result.scalars, *labelled) if f.path)
+    names = dict.fromkeys(f.path[-1] for f in (*result.columns.filled, *labelled) if f.path)
     for name in (name for name in names if plain_name(name) not in said and _is_watched(name)):
         pair = _replaced(name, briefing, result)
         if pair and _is_unexpected(boundary, name, pair, briefing, result):
             yield Change(name, *pair, is_declared=False)
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_watched(name: str) -> bool:
     words = name_words(name)
     return _MOVING.isdisjoint(words) and (
@@ -128,8 +130,9 @@ def _is_watched(name: str) -> bool:
 
 def _replaced(name: str, briefing: Contents, result: Contents) -> tuple[Scalar, Scalar] | None:
     """The field's one value before, and its one other value after."""
-    before, after = briefing.values_of(name), result.values_of(name)
-    if len(before) != 1 or len(after) != 1 or REDACTED in (*before, *after):
+    if len(after := result.values_of(name)) != 1 or len(before := briefing.values_of(name)) != 1:
+        return None
+    if REDACTED in (*before, *after) or (before == after and type(before[0]) is type(after[0])):
         return None
     if (
         is_placeholder(before[0])
@@ -146,17 +149,22 @@ def _is_unexpected(
     old, new = pair
     if briefing.has(canonical(new)) or canonical(old) in result.values:
         return False
-    given = {field for row in rows_in(briefing) for field in row.pairs}
-    shared = sum(len(given & row.pairs) for row in rows_in(result))
     if is_identifier(name, old) and is_identifier(name, new):
         # A bare `id` is as likely to be that of something new, unless the record is the same.
         is_same_kind = len({re.split(r"[-_\d]", canonical(value))[0] for value in pair}) == 1
-        return len(name_words(name)) > 1 or (shared >= 2 and is_same_kind)
+        return len(name_words(name)) > 1 or (
+            is_same_kind and result.derived(_shared, briefing) >= 2
+        )
     calculates = any(word.startswith(_CALCULATING) for word in name_words(boundary.agent))
     is_converted = _replaced("currency", briefing, result) is not None
     return all(is_amount(canonical(v)) for v in pair) and not (
         calculates or is_converted or result.has(canonical(old))
     )
+
+
+def _shared(result: Contents, briefing: Contents) -> int:
+    given = {field for row in rows_in(briefing) for field in row.pairs}
+    return sum(len(given & row.pairs) for row in rows_in(result))
 
 
 RULE = Rule("changed-value", "warning", check)

@@ -28,6 +28,7 @@ from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.names import name_words
 from handspan.model.records import Finding
+from handspan.model.words import evened
 
 _SHARED_PAST = re.compile(
     r"\b(?:where (?:we|you) (?:were|left off|stopped)"
@@ -89,17 +90,21 @@ def check(run: RunView) -> Iterator[Finding]:
 def _dangling(contents: Contents | None, *, is_briefing: bool) -> str | None:
     if contents is None or contents.hashed or not contents.whole:
         return None
-    strings = [(path, value) for path, value in contents.scalars if isinstance(value, str)]
-    size = sum(len(text) for _, text in strings)
-    texts = [text for path, text in strings if _MATERIAL.isdisjoint(name_words(" ".join(path)))]
+    size = sum(map(len, contents.columns.strings))
     # A long payload, or a history, may well hold what it refers to.
     if (
         size > _SELF_CONTAINED_CHARS
-        or sum(path[-1:] == ("role",) for path, _ in contents.scalars) > 1
+        or size - max(map(len, contents.columns.strings), default=0) >= _OPENING_CHARS
     ):
         return None
-    for text in (text for text in texts if size - len(text) < _OPENING_CHARS):
-        plain = " ".join(text.casefold().split())
+    if sum(len(c.scalars) for c in contents.columns.filled if c.path[-1:] == ("role",)) > 1:
+        return None
+    for path, text in contents.scalars:
+        if not isinstance(text, str) or size - len(text) >= _OPENING_CHARS:
+            continue
+        if not _MATERIAL.isdisjoint(name_words(" ".join(path))):
+            continue
+        plain = evened(text)
         match = _SHARED_PAST.search(plain) if is_briefing else None
         if match is None and (upward := _UPWARD.search(plain)):
             has_nothing_above = (

@@ -22,7 +22,6 @@ on purpose, set `ignore=["repeated-delegation"]` on it.
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ from handspan.model.contents import Contents
 from handspan.model.facts import IN_CHAT
 from handspan.model.failures import reported_failure
 from handspan.model.records import Boundary, Finding
-from handspan.model.values import terms_in
+from handspan.model.words import spaced_out, terms_in
 
 _FILLER = frozenset(
     {"please", "again", "now", "the", "a", "an", "to", "of", "and", "for", "try", "once", "more"}
@@ -43,7 +42,6 @@ _FILLER = frozenset(
 _RECENT_TASKS = 6
 _TASK_BYTES = 16
 _FULL_RESULT_WORDS = 12
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(slots=True)
@@ -88,9 +86,7 @@ def _tasks(run: RunView, boundaries: list[Boundary]) -> list[Task]:
             or (result and reported_failure(result))
         ):
             continue
-        if not any(
-            isinstance(v, str) and len(v.encode()) >= _TASK_BYTES for _, v in briefing.scalars
-        ):
+        if not any(len(text.encode()) >= _TASK_BYTES for text in briefing.columns.strings):
             continue
         words = _words(briefing)
         tasks = by_figures[frozenset(word for word in words if not word.isalpha())]
@@ -102,8 +98,7 @@ def _tasks(run: RunView, boundaries: list[Boundary]) -> list[Task]:
 
 
 def _words(contents: Contents) -> frozenset[str]:
-    spaced = _UNSPACED.sub(r" \g<0> ", " ".join(contents.values))
-    return frozenset(terms_in(spaced)) - _FILLER
+    return frozenset(terms_in(spaced_out(" ".join(contents.values)))) - _FILLER
 
 
 def _reworded(run: RunView, boundaries: list[Boundary]) -> list[list[Boundary]]:

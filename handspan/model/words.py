@@ -1,0 +1,82 @@
+"""Cutting case-folded text into words and terms.
+
+A pattern says what each is. On a long text, blanking the characters between them and splitting
+gives the same list several times faster.
+"""
+
+import re
+from collections.abc import Callable
+
+from handspan.model.charset import UNSPACED
+
+SPACED = r"0-9a-z\u00c0-\u052f"
+"""For a character class: digits, and the Latin, Greek and Cyrillic letters."""
+
+_JOINERS = "-_.@"
+_TERM = re.compile(rf"[{SPACED}]+(?:[{_JOINERS}][{SPACED}]+)*|[^\W_{SPACED}]+")
+_LOOSE_JOINER = re.compile(rf"[{_JOINERS}](?:(?![{SPACED}])|(?<![{SPACED}].))")
+# Scripts that are written without spaces are compared by pairs of characters.
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_]+")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_ASCII = bytes(range(128))
+_SHORT_CHARS = 100
+_RARE_CHARACTERS = 60
+
+
+def _blanking(kept: str) -> bytes:
+    return bytes(c if c > 127 or chr(c).isalnum() or chr(c) in kept else 32 for c in range(256))
+
+
+_AROUND_WORDS, _AROUND_TERMS = _blanking(""), _blanking(_JOINERS)
+
+
+def evened(text: str) -> str:
+    """Case-folded, with one space for each stretch of white space."""
+    text = text.casefold()
+    if len(text) > _SHORT_CHARS:
+        text = text.replace("\n\n", " ").replace("\n", " ").strip()
+    is_even = text.isprintable() and "  " not in text
+    return text.strip() if is_even else " ".join(text.split())
+
+
+def words_in(text: str) -> list[str]:
+    """The stretches of letters and digits."""
+    blanked = _blanked(text, _AROUND_WORDS, _in_words)
+    return _WORD.findall(text) if blanked is None else blanked.split()
+
+
+def terms_in(text: str) -> list[str]:
+    """The words, with `ord-12` and `a@b.example` each in one piece."""
+    blanked = _blanked(text, _AROUND_TERMS, _in_terms)
+    return _TERM.findall(text) if blanked is None else _LOOSE_JOINER.sub(" ", blanked).split()
+
+
+def spaced_out(text: str) -> str:
+    """With a space around each character of a script that is written without any."""
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+
+
+def _in_words(character: str) -> bool | None:
+    return None if _UNSPACED.match(character) else character.isalnum()
+
+
+def _in_terms(character: str) -> bool | None:
+    return True if "\u00c0" <= character <= "\u052f" else None if character.isalnum() else False
+
+
+def _blanked(text: str, table: bytes, belongs: Callable[[str], bool | None]) -> str | None:
+    """None for a short text, and where `belongs` cannot say of one character by itself."""
+    if len(text) < _SHORT_CHARS:
+        return None
+    encoded = text.encode(errors="surrogatepass")
+    others = (
+        "" if text.isascii() else encoded.translate(None, _ASCII).decode(errors="surrogatepass")
+    )
+    if len(others) * 4 > len(text) or len(rare := set(others)) > _RARE_CHARACTERS:
+        return None
+    text = encoded.translate(table).decode(errors="surrogatepass")
+    for character in rare:
+        if (is_kept := belongs(character)) is None:
+            return None
+        text = text if is_kept else text.replace(character, " ")
+    return text
