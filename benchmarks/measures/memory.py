@@ -1,0 +1,43 @@
+"""The memory that tracing adds to a long-lived program. Size: calls."""
+
+from benchmarks.kept import finished_boundaries
+from benchmarks.plan import Plan, verify
+from benchmarks.processes import new_home, run_program
+from benchmarks.tables import Detail, Outcome, Target
+
+_ADDED_MIB, _FLAT_MIB = 100, 5
+
+
+def measure(plan: Plan) -> Outcome:
+    count, home = plan.size(full=1_000_000, quick=20_000) // 10 * 10, new_home(plan, "memory")
+    resident, peaks = zip(*run_program("long_lived", [count], home), strict=True)
+    held = finished_boundaries(home)
+    verify(held == count, f"handspan kept {held:,} of {count:,} calls")
+    added, growth = resident[-1], max(resident[5:]) - max(resident[:5])
+    return Outcome(
+        [
+            Target(
+                f"Memory added after {count:,} calls",
+                f"{added:.0f} MiB, at its peak {max(peaks):.0f}",
+                "",
+                None,
+                f"under {_ADDED_MIB} MiB",
+                added < _ADDED_MIB,
+            ),
+            Target(
+                "Its growth, first half to second",
+                f"{growth:+.1f} MiB",
+                "",
+                None,
+                f"flat: under {_FLAT_MIB} MiB",
+                growth < _FLAT_MIB,
+            ),
+        ],
+        [
+            Detail(
+                "MiB added to the traced process",
+                ["Share of the calls", *(f"{tenth}0%" for tenth in range(1, 11))],
+                [["At its end", *map(round, resident)], ["Peak", *map(round, peaks)]],
+            )
+        ],
+    )
