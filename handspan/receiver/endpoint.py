@@ -16,11 +16,11 @@ from handspan.receiver import answers
 from handspan.receiver.answers import JSON, PROTOBUF, RefusalError
 from handspan.receiver.complaints import Complaints
 from handspan.receiver.intake import Intake, Taken
-from handspan.receiver.unpacking import REQUEST_BYTES, check_size, unpacker
+from handspan.receiver.unpacking import check_size, unpacker
 
 TRACES_PATH = "/v1/traces"
 
-_HELD_BYTES = 4 * REQUEST_BYTES
+_HELD_BYTES = 4 * limits.REQUEST_BYTES
 _SMALL_BYTES = 4 * limits.MIB
 """A request up to this size has as much room again, which stalled large ones cannot take."""
 _WAITING_REQUESTS = 64

@@ -18,8 +18,8 @@ from handspan.model.errors import SettingsError
 from handspan.model.measure import Gauge
 from handspan.model.settings import Settings
 from handspan.receiver.answers import JSON, RefusalError
-from handspan.receiver.crowding import check_json, check_protobuf
 from handspan.receiver.spooling import DurableSpool
+from handspan.receiver.unpacking import check_json, check_protobuf
 
 _REASON_CHARS = 300
 

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from handspan.model import folder, limits, spoolfile
+from handspan.model import folder, limits, spooldraft, spoolfile
 
 _ROTATE_BYTES = 32 * limits.MIB
 
@@ -60,7 +60,7 @@ class DurableSpool:
         is_new = not spool.is_dir()
         folder.prepare(store)
         path = spool / spoolfile.new_name()
-        self._open = path, _created(path)
+        self._open = path, spooldraft.created(path)
         try:
             for holder in (spool, store, store.parent) if is_new else (spool,):
                 _sync_names(holder)
@@ -82,18 +82,3 @@ def _sync_names(holder: Path) -> None:
             raise
     finally:
         os.close(descriptor)
-
-
-def _created(path: Path) -> int:
-    # A reader deletes a spool file that nobody has locked, so it is locked before it is named.
-    draft = path if sys.platform == "win32" else path.with_suffix(".new")
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
-    descriptor = os.open(draft, flags, 0o600)
-    try:
-        spoolfile.try_lock(descriptor)
-        if draft != path:
-            draft.rename(path)
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor

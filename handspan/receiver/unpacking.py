@@ -1,4 +1,4 @@
-"""Undoing a request's compression, never further than the limit."""
+"""Undoing a request's compression, and refusing a body that would not fit in memory."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import io
 import zlib
 from collections.abc import Callable
 
+from handspan.importers import crowding
 from handspan.model import limits
 from handspan.receiver.answers import RefusalError
 
-REQUEST_BYTES = 32 * limits.MIB
-SEND_FEWER = "Send fewer spans at a time: set OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
+_SEND_FEWER = "Send fewer spans at a time: set OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 
 Unpack = Callable[[bytes], bytes]
 
@@ -35,25 +35,41 @@ def unpacker(content_encoding: str) -> Unpack:
 
 
 def check_size(size: int) -> None:
-    if size > REQUEST_BYTES:
+    if size > limits.REQUEST_BYTES:
         raise RefusalError(
             413,
-            f"the request is over {REQUEST_BYTES // limits.MIB} MiB, packed or unpacked.",
-            SEND_FEWER,
+            f"the request is over {limits.REQUEST_BYTES // limits.MIB} MiB, packed or unpacked.",
+            _SEND_FEWER,
         )
+
+
+def check_json(body: bytes) -> None:
+    if crowding.json_is_crowded(body, limits.REQUEST_JSON_VALUES):
+        raise _crowded(limits.REQUEST_JSON_VALUES, "JSON values")
+
+
+def check_protobuf(body: bytes) -> None:
+    if crowding.text_is_crowded(body, limits.REQUEST_JSON_VALUES):
+        raise _crowded(limits.REQUEST_JSON_VALUES, "JSON values")
+    if crowding.protobuf_is_crowded(body, limits.REQUEST_LIST_ITEMS):
+        raise _crowded(limits.REQUEST_LIST_ITEMS, "spans, events, attributes and list items")
+
+
+def _crowded(most: int, parts: str) -> RefusalError:
+    return RefusalError(413, f"the request has over {most:,} {parts}.", _SEND_FEWER)
 
 
 def _gunzip(packed: bytes) -> bytes:
     with gzip.GzipFile(fileobj=io.BytesIO(packed)) as members:
-        return members.read(REQUEST_BYTES + 1)
+        return members.read(limits.REQUEST_BYTES + 1)
 
 
 def _inflate(packed: bytes) -> bytes:
     """HTTP's `deflate` has zlib's header, which some senders leave out."""
     has_header = packed[:1] and packed[0] & 0x0F == 8 and int.from_bytes(packed[:2]) % 31 == 0
     stream = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-    body = stream.decompress(packed, REQUEST_BYTES + 1)
-    if packed and len(body) <= REQUEST_BYTES and (stream.unused_data or not stream.eof):
+    body = stream.decompress(packed, limits.REQUEST_BYTES + 1)
+    if packed and len(body) <= limits.REQUEST_BYTES and (stream.unused_data or not stream.eof):
         raise EOFError
     return body
 

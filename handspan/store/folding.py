@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Protocol
 from handspan.model import spoolfile
 from handspan.model.errors import HandspanError
 from handspan.store.protocol import BATCH_BYTES, Loaded
+from handspan.store.vetting import vetted
 
 
 class Destination(Protocol):
@@ -26,7 +28,9 @@ class Destination(Protocol):
 class Fold:
     """One pass over the spool. The caller keeps other processes from making one meanwhile."""
 
-    def __init__(self, spool: Path, destination: Destination) -> None:
+    def __init__(self, spool: Path, destination: Destination, seconds: float | None = None) -> None:
+        """After `seconds` it starts no further batch, and leaves the rest for the next pass."""
+        self._deadline = None if seconds is None else time.monotonic() + seconds
         self._spool = spool
         self._destination = destination
         self._offsets = destination.offsets()
@@ -36,7 +40,7 @@ class Fold:
 
     def run(self) -> Loaded:
         paths = sorted(self._spool.glob(spoolfile.PATTERN))
-        finished = [path for path in paths if self._read(path)]
+        finished = [path for path in paths if not self._loaded.stopped and self._read(path)]
         self._commit()
         for path in finished:
             with suppress(PermissionError, FileNotFoundError):
@@ -65,6 +69,9 @@ class Fold:
                     self._moved.add(path.name)
                 if len(self._lines) >= BATCH_BYTES:
                     self._commit()
+                    if self._deadline is not None and time.monotonic() >= self._deadline:
+                        self._loaded += Loaded(stopped=True)
+                        return False
                 if not chunk.endswith(b"\n"):
                     break
         return finished
@@ -72,6 +79,6 @@ class Fold:
     def _commit(self) -> None:
         if self._lines:
             reached = {name: self._offsets[name] for name in self._moved}
-            self._loaded += self._destination.load(bytes(self._lines), reached)
+            self._loaded += self._destination.load(vetted(bytes(self._lines)), reached)
             self._lines.clear()
             self._moved.clear()

@@ -15,14 +15,23 @@ from handspan.store.protocol import LOCK_WAIT_SECONDS, Loaded, Store, Table
 
 
 def open_store(
-    where: Settings | Path, *, create: bool = False, wait: float = LOCK_WAIT_SECONDS
+    where: Settings | Path,
+    *,
+    create: bool = False,
+    wait: float = LOCK_WAIT_SECONDS,
+    fold_seconds: float | None = None,
 ) -> AbstractContextManager[Store]:
-    """The store, migrated and with its spool folded in. Others may be locked out: be brief."""
+    """The store, migrated and with its spool folded in. Others may be locked out: be brief.
+
+    With `fold_seconds`, folding may stop early, which `folded` then says.
+    """
     if isinstance(where, Settings) and where.server:
         _require_client()
         from handspan.store.clickhouse.opening import open_server
 
-        return open_server(where.server, where.store, create=create, wait=wait)
+        return open_server(
+            where.server, where.store, create=create, wait=wait, fold_seconds=fold_seconds
+        )
     path = where if isinstance(where, Path) else where.store
     if is_server_folder(path):
         raise HandspanError(
@@ -31,7 +40,7 @@ def open_store(
         )
     from handspan.store.duck.database import open_database
 
-    return open_database(path, create=create, wait=wait)
+    return open_database(path, create=create, wait=wait, fold_seconds=fold_seconds)
 
 
 def query(settings: Settings, sql: str) -> Table:

@@ -25,12 +25,12 @@ from handspan.dashboards.live.access import Guard
 from handspan.dashboards.live.listening import listen
 from handspan.model import limits, spoolfile
 from handspan.model.settings import load_settings
-from handspan.receiver import crowding, endpoint, intake
+from handspan.receiver import endpoint, intake
 from handspan.receiver.answers import RefusalError
 from handspan.receiver.complaints import Complaints
 from handspan.receiver.receiving import refusal_for_exporters
 from handspan.receiver.spooling import DurableSpool
-from handspan.receiver.unpacking import REQUEST_BYTES, unpacker
+from handspan.receiver.unpacking import unpacker
 from tests.receiver.sending import JSON, PROTOBUF, agent_span, as_json, as_protobuf, post
 
 ENCODINGS = pytest.mark.parametrize(("kind", "encode"), [(JSON, as_json), (PROTOBUF, as_protobuf)])
@@ -125,8 +125,8 @@ def test_an_empty_request_succeeds_and_makes_no_store(receiver):
 def test_a_crowd_of_tiny_parts_is_refused_and_text_that_looks_like_one_is_not(
     receiver, monkeypatch, kind, encode
 ):
-    monkeypatch.setattr(crowding, "_LIST_ITEMS", 100)
-    monkeypatch.setattr(crowding, "_JSON_VALUES", 300)
+    monkeypatch.setattr(limits, "REQUEST_LIST_ITEMS", 100)
+    monkeypatch.setattr(limits, "REQUEST_JSON_VALUES", 300)
     crowd = encode(*(agent_span("planner", span=number) for number in range(1, 30)))
     for body in (crowd, encode(agent_span("planner", result=json.dumps([{}] * 400)))):
         assert refusal(receiver.post(body, kind), kind).startswith("413 the request has over ")
@@ -217,7 +217,7 @@ def test_a_bomb_is_refused_before_it_is_unpacked():
     try:
         with pytest.raises(RefusalError, match="over 32 MiB"):
             unpacker("gzip")(ten_gibibytes)
-        assert tracemalloc.get_traced_memory()[1] < 3 * REQUEST_BYTES
+        assert tracemalloc.get_traced_memory()[1] < 3 * limits.REQUEST_BYTES
     finally:
         tracemalloc.stop()
 

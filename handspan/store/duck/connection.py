@@ -21,6 +21,9 @@ from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _SANDBOX = {"enable_external_access": False, "lock_configuration": True}
 _LOCKED = re.compile(r"set lock|used by another process|already open in", re.IGNORECASE)
+_DAMAGED = re.compile(
+    r"Corrupt |not a valid DuckDB|read enough bytes|^Serialization Error|replaying WAL"
+)
 _THREADS = 4
 """Each thread has buffers of its own, so on many cores DuckDB's default multiplies the memory."""
 _ATTACHED = """
@@ -32,6 +35,10 @@ ATTACH ':memory:' AS meanwhile; USE meanwhile; DETACH "{name}";
 ATTACH '{path}' AS "{name}" (ROW_GROUP_SIZE 2048); USE "{name}"; DETACH meanwhile
 """
 _ONE_OPENER = threading.Lock()
+
+
+class StoreDamagedError(HandspanError):
+    """The database's file is not as DuckDB left it."""
 
 
 @contextmanager
@@ -59,6 +66,8 @@ def connect(
 def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = {**_NO_DOWNLOADS, **(_SANDBOX if sandboxed else {})}
     config["threads"] = min(os.cpu_count() or 1, _THREADS)
+    if not (sandboxed or database.exists()):
+        _create(database)
     with _ONE_OPENER, undisturbed(database.parent):
         connection = duckdb.connect(database, read_only=sandboxed, config=config)
         try:
@@ -68,6 +77,23 @@ def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:
             connection.close()
             raise
     return connection
+
+
+def _create(database: Path) -> None:
+    """Under another name, since a kill or a full disk would leave a file that cannot be opened."""
+    draft = database.with_name(f"{database.name}.new")
+    with _ONE_OPENER, undisturbed(database.parent, alone=True):
+        if not database.exists():
+            for leftover in (draft, log_of(database)):
+                if leftover.exists():
+                    leftover.unlink()
+            duckdb.connect(draft, config={**_NO_DOWNLOADS, "threads": 1}).close()
+            draft.rename(database)
+
+
+def log_of(database: Path) -> Path:
+    """Where DuckDB keeps what it has committed and not yet written to the file."""
+    return database.with_name(f"{database.name}.wal")
 
 
 def _use_small_row_groups(connection: duckdb.DuckDBPyConnection) -> None:
@@ -81,12 +107,21 @@ def _use_small_row_groups(connection: duckdb.DuckDBPyConnection) -> None:
         connection.execute(_REATTACH.format(**quoted))
 
 
+def is_damage(error: Exception) -> bool:
+    return _DAMAGED.search(str(error)) is not None
+
+
 def unusable(database: Path, error: Exception) -> HandspanError:
     cause = str(error).partition("\n")[0].rstrip(".!")
+    if is_damage(error):
+        return StoreDamagedError(
+            f"{database} is damaged: {cause}.",
+            "`handspan doctor --repair` moves it aside, and makes a new one of what can still be "
+            "read and of the spool. Traced programs keep recording.",
+        )
     return HandspanError(
         f"the store's database cannot be used: {cause}.",
-        f"Check the permissions and free space there. If {database} is damaged, move it aside; "
-        "a new one will be made.",
+        f"Check the permissions and free space in {database.parent}. The spool is kept.",
     )
 
 

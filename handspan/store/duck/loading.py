@@ -73,13 +73,13 @@ def _assemble(connection: DuckDBPyConnection, spool: Path, trace_ids: list[str])
     return _keep_staged(connection) + Loaded(new=-undone)
 
 
-def fold(connection: DuckDBPyConnection, spool: Path) -> Loaded:
+def fold(connection: DuckDBPyConnection, spool: Path, seconds: float | None) -> Loaded:
     # What a killed fold left. Only the holder of the database makes such files.
     for scratch in spool.glob(f"{_BATCH_PREFIX}*"):
         for file in scratch.iterdir():
             file.unlink()
         scratch.rmdir()
-    return Fold(spool, _ToDatabase(connection, spool)).run()
+    return Fold(spool, _ToDatabase(connection, spool), seconds).run()
 
 
 @dataclass(frozen=True, slots=True)

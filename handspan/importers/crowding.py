@@ -1,4 +1,4 @@
-"""Refusing, before it is parsed, a body whose many tiny parts would fill the memory.
+"""Telling, before it is parsed, whether a body's many tiny parts would fill the memory.
 
 An empty span is two bytes on the wire and a hundred times that once parsed. Each encoding has a
 quick count that is never too low, and an exact one for the bodies which that does not clear.
@@ -10,15 +10,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import DescriptorProto
-from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-
 from handspan.model import limits
-from handspan.receiver.answers import RefusalError
-from handspan.receiver.unpacking import SEND_FEWER
 
-_LIST_ITEMS = 1_000_000
-_JSON_VALUES = 3_000_000
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _LEVELS = 128
@@ -27,27 +20,25 @@ _LEVELS = 128
 _LIST_TAGS = bytes(n << 3 | _SIZED | more for n in (1, 2, 3, 4, 9, 11, 13) for more in (0, 0x80))
 
 
-def check_json(body: bytes) -> None:
-    if _values(body) > _JSON_VALUES:
-        _check_containers(body)
-        _check_values(sum(map(_values, _outside_strings(body))))
+def json_is_crowded(body: bytes, most_values: int) -> bool:
+    if len(body) <= most_values or _values(body) <= most_values:
+        return False
+    return (
+        text_is_crowded(body, most_values)
+        or sum(map(_values, _outside_strings(body))) > most_values
+    )
 
 
-def check_protobuf(body: bytes) -> None:
-    _check_containers(body)
-    if _count(body, _LIST_TAGS) > _LIST_ITEMS and _is_crowded(body):
-        cause = f"the request has over {_LIST_ITEMS:,} spans, events, attributes and list items."
-        raise RefusalError(413, cause, SEND_FEWER)
+def text_is_crowded(body: bytes, most_values: int) -> bool:
+    """Objects and lists inside text count too, since text that is JSON is parsed in its turn."""
+    return len(body) > most_values and _count(body, b"{[") > most_values
 
 
-def _check_containers(body: bytes) -> None:
-    """Those inside text count too, since text that is JSON is parsed in its turn."""
-    _check_values(_count(body, b"{["))
-
-
-def _check_values(count: int) -> None:
-    if count > _JSON_VALUES:
-        raise RefusalError(413, f"the request has over {_JSON_VALUES:,} JSON values.", SEND_FEWER)
+def protobuf_is_crowded(body: bytes, most_items: int) -> bool:
+    """Whether it has more spans, events, attributes and list items than that."""
+    if len(body) <= 2 * most_items or _count(body, _LIST_TAGS) <= most_items:
+        return False
+    return _items(body, most_items + 1) > most_items
 
 
 def _values(text: bytes) -> int:
@@ -67,11 +58,14 @@ def _outside_strings(body: bytes) -> Iterator[bytes]:
         inside = (inside + len(pieces) - 1) % 2
 
 
-def _is_crowded(body: bytes) -> bool:
+def _items(body: bytes, enough: int) -> int:
     """Damage ends only the message that it is in, since the spans after it are still read."""
+    # Only those who read protobuf should pay for loading it.
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
     items = at = 0
     within = [(len(body), _fields(TracesData.DESCRIPTOR))]
-    while within and items <= _LIST_ITEMS:
+    while within and items < enough:
         end, fields = within[-1]
         if at >= end or len(within) > _LEVELS:
             at = within.pop()[0]
@@ -89,12 +83,14 @@ def _is_crowded(body: bytes) -> bool:
                 at += size
         else:
             at += _FIXED_BYTES.get(tag & 7, 0)
-    return items > _LIST_ITEMS
+    return items
 
 
 @functools.cache
 def _fields(message: Any) -> dict[int, tuple[bool, Any]]:
     """For each field's number: whether it is a list, and the kind of message that it holds."""
+    from google.protobuf.descriptor_pb2 import DescriptorProto
+
     message.CopyToProto(described := DescriptorProto())
     lists = {field.number for field in described.field if field.label == field.LABEL_REPEATED}
     return {field.number: (field.number in lists, field.message_type) for field in message.fields}
