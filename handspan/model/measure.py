@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple
-
-import pydantic_core
+from typing import Any
 
 from handspan.model import limits
 from handspan.model.charset import well_formed
 from handspan.model.contents import Contents
 from handspan.model.folder import hash_key
 from handspan.model.members import Items, Members
-from handspan.model.outline import outline
-from handspan.model.plain import Plain
+from handspan.model.outline import outline, with_hashed_keys
 from handspan.model.records import Payload, Shape
-from handspan.model.redaction import REDACTED, is_secret_name, redact
+from handspan.model.redaction import REDACTED, redact, redact_data
 from handspan.model.settings import Settings
 from handspan.model.shape import embedded_json, sections, shape_of, text_shape
-from handspan.model.tokens import DEFAULT_ENCODING, count_tokens
+from handspan.model.spelled import Spelled, compact_json, spelled
+from handspan.model.tokens import BATCH_CHARS, DEFAULT_ENCODING, count_each, count_tokens
 from handspan.model.weights import NAME_CHARS, Weights
 
 _WEIGHED_FROM_TOKENS = 100
@@ -77,28 +75,44 @@ class Gauge:
 
     def measure(self, value: Any, argument: str | None = None) -> Measured:
         """A string is counted as it is, and anything else as compact JSON."""
-        read = _read(value)
-        data, text = read.data, read.text
-        tokens = 0 if data is None else count_tokens(text, self.encoding)
-        if read.skipped:
-            tokens += round(tokens * read.skipped / read.taken)
+        read = spelled(value)
+        return self._measured(read, count_tokens(read.text, self.encoding), argument)
 
+    def measure_some(self, values: Iterable[tuple[Any, str | None]]) -> list[Measured]:
+        """As `measure` for each value and its argument's name, at less cost.
+
+        To bound the memory, it stops after the value that takes the text past `BATCH_CHARS`.
+        """
+        reads, arguments, chars = [], [], 0
+        for value, argument in values:
+            reads.append(read := spelled(value))
+            arguments.append(argument)
+            if (chars := chars + len(read.text)) > BATCH_CHARS:
+                break
+        counts = count_each([read.text for read in reads], self.encoding)
+        return list(map(self._measured, reads, counts, arguments))
+
+    def _measured(self, read: Spelled, counted: int, argument: str | None) -> Measured:
+        data, text = read.data, read.text
+        tokens = 0 if data is None else counted + round(counted * read.left_out)
         is_json = not isinstance(data, str)
         if is_json:
             safe = opened = redact_data(data, text)
-            kept = text if safe is data else _json(safe)
+            kept = text if safe is data else compact_json(safe)
             shape = shape_of(data)
         else:
             safe = kept = redact(text)
             opened = embedded_json(safe)
             shape = "structured" if read.partial else _shape_of_text(text, safe, opened)
+        if self.key:
+            opened = with_hashed_keys(opened, self.key)
         if opened is not None:
             sizes = (read.weights if opened is data and read.weights else Weights.of(opened)).sizes
         else:
             sizes = _sections(safe) if shape == "sectioned" and not self.key else {}
         if self.key:
             named = {argument: safe} if argument else safe
-            stored = _json(outline(named, self.key))
+            stored = compact_json(outline(named, self.key))
             cut = len(stored) > limits.KEPT_TEXT_BYTES
         else:
             stored, cut = _within_limit(kept)
@@ -114,78 +128,16 @@ class Gauge:
             heaviest=_heaviest(sizes, tokens, len(kept)),
             cut=cut,
             redacted=kept != text,
-            estimated=read.skipped > 0 or len(text) > limits.MEASURED_CHARS,
+            estimated=read.left_out > 0 or len(text) > limits.MEASURED_CHARS,
             partial=read.partial,
         )
         return Measured(payload, {argument: data} if argument else data, read.unseen)
-
-
-class _Read(NamedTuple):
-    """A value as JSON data and as text. The last three are those of `Plain`."""
-
-    data: Any
-    text: str
-    unseen: Collection[str] = ()
-    weights: Weights | None = None
-    partial: bool = False
-    skipped: int = 0
-    taken: int = 1
-
-
-def _read(value: Any) -> _Read:
-    if isinstance(value, str):
-        value = well_formed(value)
-        return _Read(value, value)
-    if weights := Weights.if_plain(value):
-        try:
-            # A lone surrogate is refused, or by some versions replaced in a way of their own.
-            if "\ufffd" not in (text := _json(value)):
-                return _Read(value, text, weights.aliases, weights)
-        except (pydantic_core.PydanticSerializationError, UnicodeError):
-            pass
-    plain = Plain(value)
-    text = plain.data if isinstance(plain.data, str) else _json(plain.data)
-    return _Read(plain.data, text, plain.unseen, None, plain.partial, plain.skipped, plain.taken)
 
 
 def _shape_of_text(text: str, safe: str, opened: Any) -> Shape:
     if safe != text:
         return shape_of(text)
     return text_shape(text) if opened is None else shape_of(opened)
-
-
-def _json(data: Any) -> str:
-    return pydantic_core.to_json(data).decode()
-
-
-def redact_data(data: Any, text: str) -> Any:
-    """`data` itself when it holds no secret, which one pass over its JSON can mostly tell."""
-    # In JSON a line break is spelled with a letter, which would hide where a key starts.
-    probe = text.replace("\\n", " ").replace("\\t", " ").replace("\\r", " ")
-    if redact(probe) == probe and not _has_secret_name(data):
-        return data
-    return _scrub(data, redact)
-
-
-def _has_secret_name(data: Any) -> bool:
-    if isinstance(data, dict):
-        return any(map(is_secret_name, data)) or any(map(_has_secret_name, data.values()))
-    return isinstance(data, list) and any(map(_has_secret_name, data))
-
-
-def _scrub(data: Any, clean: Callable[[str], str]) -> Any:
-    if isinstance(data, str):
-        return clean(data)
-    if isinstance(data, list):
-        return [_scrub(item, clean) for item in data]
-    if isinstance(data, dict):
-        return {
-            clean(name): REDACTED
-            if is_secret_name(name) and value and value is not True
-            else _scrub(value, clean)
-            for name, value in data.items()
-        }
-    return data
 
 
 def _within_limit(text: str) -> tuple[str, bool]:

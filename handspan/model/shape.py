@@ -25,7 +25,7 @@ _HEADING = re.compile(
 )
 _KEYED = re.compile(
     r"(?:[-*•][ \t]+|\d{1,2}[.)][ \t]+)?[*`]{0,2}"
-    r"(?P<key>[^\W\d][\w./-]{0,40}(?: [\w./()#-]{1,30}){0,3})[*`]{0,2}"
+    r"(?P<key>[^\W\d][\w./-]{0,40}+(?: [\w./()#-]{1,30}+){0,3}+)[*`]{0,2}"
     r"(?::[*`]{0,2}(?:[ \t]++|$)|：|[ \t]?=[ \t]?)(?P<value>.*)"
 )
 _ITEM = re.compile(r"(?:[-*•+]|\d{1,3}[.)])[ \t]+\S|\|.*\|")
@@ -40,8 +40,10 @@ _PATH = re.compile(r"(?:~?/|\.{1,2}/|[A-Za-z]:\\).*(?:\.\w{1,5}|/)")
 _UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}]")
 _SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
 _WORD = re.compile(r"[\"'(¿¡«“*]{0,3}[^\W\d_][^\s\d_=(){}\[\]<>/\\|@]*\)?[.,;:]?")
-_KINDS = b"".join(
-    b"a" if byte.isalpha() else b" " if byte.isspace() else b"?"
+_KINDS = bytes(
+    ord(
+        "a" if byte.isalpha() else " " if byte.isspace() else "." if byte in b"\"'-.,;:!*`" else "?"
+    )
     for byte in (bytes([code]) for code in range(256))
 )
 
@@ -187,26 +189,21 @@ def _reads_as_sentences(text: str, lines: list[str]) -> bool:
     if _CODE.match(text):
         return False
     sample = text[:2000] + " " + text[len(text) // 2 :][:2000]
-    if _is_mostly_unspaced(sample):
-        return True
-    if len(lines) > 2 and _has_at_most(len(lines) * _LABEL_WORDS, text):
-        return False
     is_finished = text.endswith(_SENTENCE_ENDS)
-    if not is_finished and _has_at_most(text.count(",") * 2, text):
-        return False
+    is_list = (len(lines) > 2 and _has_at_most(len(lines) * _LABEL_WORDS, text)) or (
+        not is_finished and _has_at_most(text.count(",") * 2, text)
+    )
     needed = 0.4 if is_finished else 0.6
-    if _least_share_of_words(sample) > needed:
+    if not is_list and _least_share_of_words(sample) > needed:
         return True
+    if not sample.isascii() and len(_UNSPACED_SCRIPT.findall(sample)) * 3 > len(sample):
+        return True
+    if is_list:
+        return False
     words = sample.split()
     found = sum(map(str.isalpha, words))
     found += sum(map(bool, map(_WORD.fullmatch, filterfalse(str.isalpha, words))))
     return found >= needed * len(words)
-
-
-def _is_mostly_unspaced(text: str) -> bool:
-    if (len(text.encode(errors="replace")) - len(text)) * 3 <= len(text) * 2:
-        return False  # Each such character takes two more bytes.
-    return len(_UNSPACED_SCRIPT.findall(text)) * 3 > len(text)
 
 
 def _has_at_most(words: int, text: str) -> bool:
@@ -214,11 +211,11 @@ def _has_at_most(words: int, text: str) -> bool:
 
 
 def _least_share_of_words(text: str) -> float:
-    """Settles ordinary text in Latin letters without splitting it.
+    """A lower bound, which settles ordinary text in Latin letters without splitting it.
 
-    Whatever stands between spaces is a word, unless it holds something other than a letter.
+    What starts with a letter is a `_WORD`, unless it has a doubtful character. Each of those
+    spoils at most one word, or as a kind of space makes one more.
     """
-    kinds = text.encode(errors="replace").translate(_KINDS)
-    others = kinds.count(b"?")
-    sure = kinds.count(b" a") - others
-    return sure / (sure + 2 * others + 1) if sure > 0 else 0.0
+    kinds = text.encode("ascii", "replace").translate(_KINDS)
+    doubtful = kinds.count(b"?")
+    return (kinds.count(b" a") - doubtful) / (kinds.count(b" ") + 1 + doubtful)

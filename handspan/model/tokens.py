@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 from handspan.model import limits
 from handspan.model.errors import HandspanError
@@ -13,6 +14,9 @@ EMBEDDED_ENCODINGS = (DEFAULT_ENCODING, "cl100k_base")
 
 # tiktoken panics on very long runs of one character, so it is given slices.
 _TIKTOKEN_SLICE = 100_000
+_BATCH_FROM = 4
+BATCH_CHARS = limits.MIB
+"""A batch is copied."""
 
 
 def count_tokens(text: str, encoding: str = DEFAULT_ENCODING) -> int:
@@ -24,20 +28,35 @@ def count_tokens(text: str, encoding: str = DEFAULT_ENCODING) -> int:
     return round(count(sample) * len(text) / len(sample))
 
 
+def count_each(texts: list[str], encoding: str = DEFAULT_ENCODING) -> list[int]:
+    """Counts many at once, which finds the vocabulary in the processor's cache.
+
+    It also gives up the interpreter's lock only once. Beside a busy thread, getting that back
+    takes 5 ms each time.
+    """
+    toktok = _toktok() if encoding in EMBEDDED_ENCODINGS else None
+    if toktok and len(texts) >= _BATCH_FROM and sum(map(len, texts)) <= BATCH_CHARS:
+        return list(toktok.batch_count(texts, encoding, 1))
+    return [count_tokens(text, encoding) for text in texts]
+
+
+def _toktok() -> Any:
+    try:
+        import toktok
+    except ImportError:
+        return None  # It has no wheel for some platforms.
+    return toktok
+
+
 @functools.cache
 def _counter(encoding: str) -> Callable[[str], int]:
-    if encoding in EMBEDDED_ENCODINGS:
-        try:
-            import toktok
-        except ImportError:
-            pass  # It has no wheel for some platforms.
-        else:
-            # `batch_count` asks the system for its cores, which takes as long as counting 10 kB.
-            if tokenizer := getattr(toktok, "_encoding", None):
-                count: Callable[[str], int] = tokenizer(encoding).count
-                return count
-            return lambda text: int(toktok.batch_count([text], encoding, 1)[0])
-    return _tiktoken_counter(encoding)
+    if encoding not in EMBEDDED_ENCODINGS or not (toktok := _toktok()):
+        return _tiktoken_counter(encoding)
+    # `batch_count` first asks the system for its cores, which takes as long as counting 5 kB.
+    if tokenizer := getattr(toktok, "_encoding", None):
+        count: Callable[[str], int] = tokenizer(encoding).count
+        return count
+    return lambda text: int(toktok.batch_count([text], encoding, 1)[0])
 
 
 def _tiktoken_counter(encoding: str) -> Callable[[str], int]:

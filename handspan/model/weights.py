@@ -6,7 +6,7 @@ The same walk tells whether a value is JSON data as it stands. Most are, and nee
 from __future__ import annotations
 
 import math
-from operator import itemgetter
+from operator import countOf
 from typing import Any
 
 import pydantic_core
@@ -81,51 +81,59 @@ class Weights:
 
     def _items(self, items: list[Any], path: str, depth: int) -> int:
         if len(items) >= _COLUMN_FROM:
-            kinds = set(map(type, items))
-            if kinds <= _SCALARS:
-                return self._column(items, kinds)
-            if kinds <= _OBJECTS and (size := self._table(items, path)):
-                if Members in kinds:
-                    self.aliases.update(*{getattr(row, "aliases", ()) for row in items})
+            size = self._column(items) if type(items[0]) in _SCALARS else self._table(items, path)
+            if size is not None:
                 return size
         total = 0
         for item in items:
             total += self._weigh(item, path, depth)
         return total
 
-    def _table(self, rows: list[dict[Any, Any]], path: str) -> int | None:
+    def _table(self, rows: list[Any], path: str) -> int | None:
         """Flat objects with the same fields are weighed by column, which loops in C."""
-        first = rows[0]
-        if not _SCALARS.issuperset(map(type, first.values())) or len(set(map(len, rows))) > 1:
+        first, kind = rows[0], type(rows[0])
+        if (
+            kind not in _OBJECTS
+            or not _SCALARS.issuperset(map(type, first.values()))
+            or countOf(map(type, rows), kind) < len(rows)
+            or countOf(map(len, rows), len(first)) < len(rows)
+        ):
             return None
+        if kind is Members:
+            self.aliases.update(*{row.aliases for row in rows})
         self._values -= len(rows) * len(first)
         if self._values <= 0:
             raise _NotPlainError
-        columns = []
+        weighed = []
         for name in first:
             try:
-                column = list(map(itemgetter(name), rows))
+                column = [row[name] for row in rows]
             except KeyError:
                 return None
-            if type(name) is not str or not (kinds := set(map(type, column))) <= _SCALARS:
+            if type(name) is not str or (size := self._column(column)) is None:
                 return None
-            columns.append((name, self._column(column, kinds) + len(rows) * (len(name) + 4)))
+            weighed.append((name, size + len(rows) * (len(name) + 4)))
         total = len(rows)
-        for name, size in columns:
+        for name, size in weighed:
             child = f"{path}.{name[:NAME_CHARS]}" if path else name[:NAME_CHARS]
             self.sizes[child] = self.sizes.get(child, 0) + size
             total += size
         return total
 
-    def _column(self, scalars: list[Any], kinds: set[type]) -> int:
-        if kinds == {str}:
-            return sum(map(len, scalars)) + 2 * len(scalars)
-        if kinds == {float} or (kinds == {int} and max(map(abs, scalars)) < PRINTABLE_INT):
-            # JSON spells numbers as `str` does and ten times as fast, but for these few.
-            spelled = pydantic_core.to_json(scalars).decode()
-            if not ("e" in spelled or "N" in spelled or "I" in spelled or "0.0000" in spelled):
-                return len(spelled) - len(scalars) - 1
-        return sum(map(self._scalar, scalars))
+    def _column(self, values: list[Any]) -> int | None:
+        """None unless they are all scalars."""
+        kind, count = type(values[0]), len(values)
+        if countOf(map(type, values), kind) == count:
+            if kind is str:
+                return sum(map(len, values)) + 2 * count
+            if kind is bool:
+                return len("False") * count - sum(values)
+            if kind is float or (kind is int and max(map(abs, values)) < PRINTABLE_INT):
+                # JSON spells numbers as `str` does and ten times as fast, but for these few.
+                text = pydantic_core.to_json(values).decode()
+                if not ("e" in text or "N" in text or "I" in text or "0.0000" in text):
+                    return len(text) - count - 1
+        return sum(map(self._scalar, values)) if _SCALARS.issuperset(map(type, values)) else None
 
     def _scalar(self, value: Any) -> int:
         kind = type(value)

@@ -35,10 +35,11 @@ class Arguments:
 
     def briefing(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
         """The named arguments; or a lone string, and its name."""
-        named = dict(zip(self._positional, args, strict=False))
+        named = dict(zip(self._positional, args))  # noqa: B905 (the keyword doubles the cost)
         if len(args) > len(self._positional):
             named[self._rest] = args[len(self._positional) :]
-        named.update(kwargs)
+        if kwargs:
+            named.update(kwargs)
         if self._receiver:
             named.pop(self._receiver, None)
         if len(named) == 1:

@@ -13,11 +13,12 @@ from opentelemetry import trace
 from handspan.model import options
 from handspan.model.records import Run, RunEdges, run_id_from
 from handspan.tracer import recorder, scope
+from handspan.tracer.course import Course
 from handspan.tracer.crossing import Crossing
 from handspan.tracer.guard import swallow
 from handspan.tracer.places import place
 from handspan.tracer.site import Site
-from handspan.tracer.spanning import Spanning, new_trace_id
+from handspan.tracer.spanning import Spanning
 
 if TYPE_CHECKING:
     from handspan.model.measure import Gauge
@@ -67,18 +68,19 @@ class _RunSpan(Spanning):
         self, recording: recorder.Recorder, name: str | None, label: str | None, key: str | None
     ) -> None:
         within = scope.current()
-        run_id = f"{new_trace_id():032x}" if key is None else run_id_from("key", key)
+        run_id = f"{scope.new_trace_id():032x}" if key is None else run_id_from("key", key)
         title = f"invoke_workflow {name or ''}".rstrip()
-        super().__init__(recording, title, within, int(run_id, 16))
+        super().__init__(recording, title, within, within.course if within else Course(), run_id)
         # In a trace of the program's own, the first run is that trace, and any other is apart.
         # Each message that carries the trace from another process may open it again.
-        claim = self.trace_id, self.parent_span_id if self.has_remote_parent else 0
+        claim = self.trace_id, self.above.span_id if self.above.is_remote else 0
         if key is None and within is None and self.trace_id != run_id and claim not in _claims:
             _claims.append(claim)
             run_id = self.trace_id
         inherited = within.run.label if within else recording.settings.label
         self.run = Run(run_id, name, label or inherited)
         self.scope = scope.Scope(self.run, self.span, self.under)
+        self.scope.course = self.course
         if within:
             self.scope.agent = within.agent
         self.entered = scope.enter(self.scope, trace.set_span_in_context(self.span, self.context))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
@@ -24,6 +25,22 @@ if TYPE_CHECKING:
 class Crossing(InRun):
     """It opens when it is made, inside the scope `within`. After that, no method raises."""
 
+    measured: tuple[tuple[snapshot.Snapshot, str | None, Measured], ...] = ()
+    """The snapshots that the worker has already measured, each with its argument's name."""
+    defaulted: tuple[str, ...] = ()
+    """Parameters that were left to a default, and so are not missing."""
+    result: snapshot.Snapshot | None = None
+    result_class: type = object
+    pieces: list[snapshot.Snapshot] | None = None
+    """What a generator has yielded."""
+    skipped = 0
+    """Pieces that came after the measuring limit."""
+    delivered: str | None = None
+    """What the sender really received, where a framework frames or cuts the result."""
+    status: Status = "unfinished"
+    error_type: str | None = None
+    error: str | None = None
+
     def __init__(
         self,
         recorder: Recorder,
@@ -39,24 +56,10 @@ class Crossing(InRun):
         self.framework = site.framework
         self.argument = argument
         self.briefing = snapshot.take(briefing)
-        self.measured_briefing: tuple[snapshot.Snapshot, Measured] | None = None
-        self.defaulted: tuple[str, ...] = ()
-        """Parameters that were left to a default, and so are not missing."""
-        self.result: snapshot.Snapshot | None = None
-        self.result_class: type = object
-        self.pieces: list[snapshot.Snapshot] | None = None
-        """What a generator has yielded."""
-        self.skipped = 0
-        """Pieces that came after the measuring limit."""
-        self.delivered: str | None = None
-        """What the sender really received, where a framework frames or cuts the result."""
         self.extras: dict[str, snapshot.Snapshot] = {}
         self.discards: list[tuple[Discard, snapshot.Snapshot]] = []
         self.facts: dict[str, Any] = {}
         """Span attributes: numbers, switches, names and tuples of those. Never captured text."""
-        self.status: Status = "unfinished"
-        self.error_type: str | None = None
-        self.error: str | None = None
         super().__init__(recorder, f"invoke_agent {site.agent}", within)
         self.size += len(self.briefing)
         self._around = within.crossing if within else None
@@ -168,9 +171,15 @@ class Crossing(InRun):
             around = around._around
 
     def record(self, gauge: Gauge, settings: Settings) -> Boundary:
-        from handspan.tracer.measuring import boundary_of
+        return _measuring()(self, gauge, settings)
 
-        return boundary_of(self, gauge, settings)
+
+@functools.cache
+def _measuring() -> Callable[[Crossing, Gauge, Settings], Boundary]:
+    """Loaded by the worker, and not when the program imports us."""
+    from handspan.tracer.measuring import boundary_of
+
+    return boundary_of
 
 
 def _message(error: BaseException) -> str | None:

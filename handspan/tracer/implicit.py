@@ -6,16 +6,23 @@ import sys
 import threading
 import weakref
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from types import CodeType
 from typing import Any, NamedTuple
 
 from handspan.model.records import Run
+from handspan.tracer.course import Course
+from handspan.tracer.scope import new_trace_id
 
 
-class Shared(NamedTuple):
+@dataclass(slots=True)
+class Shared:
+    """When it has grown long it becomes a new run, for every context that holds it."""
+
     recorder: object
     """A run does not outlast the settings that it began under."""
     run: Run
+    course: Course
 
 
 class _Left(NamedTuple):
@@ -34,9 +41,19 @@ _thread = threading.local()
 
 
 def shared_run(recorder: object) -> Run | None:
-    shared = in_context.get()
-    if shared and shared.recorder is recorder:
-        return shared.run
+    return found.run if (found := shared(recorder)) else None
+
+
+def shared(recorder: object) -> Shared | None:
+    found = in_context.get()
+    if found is None or found.recorder is not recorder:
+        found = _left_by_a_task(recorder)
+    if found is not None and found.course.is_long:
+        found.course, found.run = Course(), replace(found.run, run_id=f"{new_trace_id():032x}")
+    return found
+
+
+def _left_by_a_task(recorder: object) -> Shared | None:
     left: _Left | None = getattr(_thread, "left", None)
     if left is None or left.shared.recorder is not recorder:
         return None
@@ -44,12 +61,16 @@ def shared_run(recorder: object) -> Run | None:
     # `wait_for` made into a task is its maker's, and one `asyncio.run` comes after another.
     if (loop := left.loop()) and loop.is_running() and not left.is_spawned:
         return None
-    share_run(*left.shared)
-    return left.shared.run
+    _share(left.shared)
+    return left.shared
 
 
-def share_run(recorder: object, run: Run) -> None:
-    in_context.set(shared := Shared(recorder, run))
+def share_run(recorder: object, run: Run, course: Course | None = None) -> None:
+    _share(Shared(recorder, run, course or Course()))
+
+
+def _share(shared: Shared) -> None:
+    in_context.set(shared)
     asyncio = sys.modules.get("asyncio")
     if asyncio and (loop := asyncio._get_running_loop()):
         left: _Left | None = getattr(_thread, "left", None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import is_dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,26 @@ from handspan.model.names import ANY_FIELD, is_identifier_name
 from handspan.model.records import Boundary, Payload
 from handspan.model.settings import INVOCATION_VARIABLE, Settings
 from handspan.tracer.guard import swallow
-from handspan.tracer.snapshot import holds_objects, thaw
+from handspan.tracer.snapshot import Snapshot, holds_objects, thaw
 
 if TYPE_CHECKING:
     from handspan.tracer.crossing import Crossing
+
+
+def measure_ahead(crossings: list[Crossing], gauge: Gauge) -> None:
+    """Measures the payloads of many that have ended in one go, for `boundary_of` to find."""
+    wanted = [(c, c.briefing, c.argument) for c in crossings if not c.measured]
+    wanted += [(c, c.result, None) for c in crossings if c.result is not None and not c.pieces]
+    found = gauge.measure_some((thaw(taken), argument) for _, taken, argument in wanted)
+    for (crossing, taken, argument), measured in zip(wanted, found, strict=False):
+        crossing.measured += ((taken, argument, measured),)
+
+
+def _measured(crossing: Crossing, taken: Snapshot, argument: str | None, gauge: Gauge) -> Measured:
+    for earlier, named, measured in crossing.measured:
+        if earlier is taken and named == argument:
+            return measured
+    return gauge.measure(thaw(taken), argument)
 
 
 def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundary:
@@ -24,14 +41,12 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
     # The program may close it at any moment; it sets the end last, so that is read first.
     spanned = crossing.spanned(crossing.run)
     is_closed = spanned["end_ns"] is not None
-    taken, earlier = crossing.briefing, crossing.measured_briefing
-    if earlier and earlier[0] is taken:
-        briefing = earlier[1]
-    else:
-        briefing = gauge.measure(thaw(taken), crossing.argument)
-    crossing.measured_briefing = None if is_closed else (taken, briefing)
+    taken, argument = crossing.briefing, crossing.argument
+    briefing = _measured(crossing, taken, argument, gauge)
     status = crossing.status if is_closed else "unfinished"
     result = _result(crossing, gauge) if is_closed else None
+    # An open one is spooled again when it ends.
+    crossing.measured = () if is_closed else ((taken, argument, briefing),)
 
     contract = settings.contract_for(site.agent, site.contract)
     required, kept = contract.requires or (), contract.keeps or ()
@@ -44,9 +59,7 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
         lost = tuple(n for n in kept if lost_values(n, briefing.contents, result.contents))
         if crossing.kind == "node":  # The state keeps whatever an update leaves alone.
             lost = tuple(filter(result.contents.find, lost))
-    extras = {name: gauge.payload(thaw(taken)) for name, taken in list(crossing.extras.items())}
-    if crossing.discards:
-        extras[facts.DISCARDED] = gauge.payload({d.field: thaw(v) for d, v in crossing.discards})
+    extras = _extras(crossing, gauge) if crossing.extras or crossing.discards else {}
     known = dict(crossing.facts)
     if contract.returns and result and _is_typed(crossing):
         known[facts.TYPED] = True
@@ -64,13 +77,13 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
         briefing=_as_briefing(briefing),
         result=result.payload if result else None,
         extras=extras,
-        discards=tuple(discard for discard, _ in crossing.discards),
+        discards=tuple([discard for discard, _ in crossing.discards]),
         offered_tokens=extras[facts.OFFERED].tokens if facts.OFFERED in extras else None,
         delivered_tokens=None if crossing.delivered is None else gauge.count(crossing.delivered),
         error_type=crossing.error_type,
         error=gauge.message(crossing.error) if crossing.error else None,
         contract=site.contract,
-        checked=(*(f"requires:{n}" for n in required), *(f"keeps:{n}" for n in kept)),
+        checked=_checked(required, kept),
         missing=missing,
         lost=lost,
         facts=known,
@@ -81,8 +94,20 @@ def boundary_of(crossing: Crossing, gauge: Gauge, settings: Settings) -> Boundar
         except Exception as error:
             swallow("infer a handoff", error)
     if boundary.is_over_budget(contract, settings.budget_for(contract)):
-        return replace(boundary, facts=known | {facts.OVER_BUDGET: True})
+        known[facts.OVER_BUDGET] = True  # These are its facts, and nobody has read them yet.
     return boundary
+
+
+@functools.lru_cache(maxsize=256)
+def _checked(required: tuple[str, ...], kept: tuple[str, ...]) -> tuple[str, ...]:
+    return (*(f"requires:{name}" for name in required), *(f"keeps:{name}" for name in kept))
+
+
+def _extras(crossing: Crossing, gauge: Gauge) -> dict[str, Payload]:
+    extras = {name: gauge.payload(thaw(taken)) for name, taken in list(crossing.extras.items())}
+    if crossing.discards:
+        extras[facts.DISCARDED] = gauge.payload({d.field: thaw(v) for d, v in crossing.discards})
+    return extras
 
 
 def _is_typed(crossing: Crossing) -> bool:
@@ -108,7 +133,8 @@ def _as_briefing(briefing: Measured) -> Payload:
 
 def _result(crossing: Crossing, gauge: Gauge) -> Measured | None:
     if not crossing.pieces:
-        return None if crossing.result is None else gauge.measure(thaw(crossing.result))
+        taken = crossing.result
+        return None if taken is None else _measured(crossing, taken, None, gauge)
     pieces: list[Any] = [thaw(piece) for piece in crossing.pieces]
     if crossing.result is not None and (returned := thaw(crossing.result)) is not None:
         pieces.append(returned)

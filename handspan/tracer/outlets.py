@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from handspan.tracer import provider
 from handspan.tracer.crossing import Crossing
 from handspan.tracer.guard import swallow
 from handspan.tracer.judging import Judge
+from handspan.tracer.measuring import measure_ahead
 from handspan.tracer.otlp.endpoint import service_name
 from handspan.tracer.spool import Spool
 
@@ -32,6 +34,16 @@ class Outlets:
         self._service = service_name()
         self._lines: list[bytes] = []
         self.spool = Spool(settings.store, settings.server)
+
+    def prepare(self, jobs: Iterable[object]) -> None:
+        """Does for the jobs that will be taken next what is cheaper done together."""
+        try:
+            self._gauge = self._gauge or Gauge.of(self._settings)
+            measure_ahead([job for job in jobs if isinstance(job, Crossing)], self._gauge)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:
+            return  # `take` meets the fault again, and loses only the job that has it.
 
     def take(self, job: Job, *, last: bool) -> None:
         """Unless `last`, only the spool hears of it: the job is still open, or is revised."""

@@ -11,6 +11,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 
 from handspan.model.records import TOP_SENDER, Run
+from handspan.tracer.course import Course
 
 if TYPE_CHECKING:
     from handspan.tracer.crossing import Crossing
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 ids = random.Random()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=ids.seed)
+
+
+def new_trace_id() -> int:
+    return ids.getrandbits(128) or 1
 
 
 class Scope:
@@ -41,6 +46,7 @@ class Scope:
         self.agent = agent
         self.crossing = crossing
         self.boundary_id = crossing.span_id if crossing else None
+        self.course = crossing.course if crossing else Course()
         self.is_open = True
         self.handed_to: Scope | None = None
         """Set by an adapter when control moves on and it cannot set a context variable."""

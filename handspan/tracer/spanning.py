@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,9 @@ from opentelemetry import trace
 
 from handspan.model.charset import well_formed
 from handspan.model.records import Record, Run
+from handspan.model.redaction.attributes import redact_name
 from handspan.tracer import implicit, scope
+from handspan.tracer.course import Course
 from handspan.tracer.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -23,7 +26,9 @@ _SUBJECTS = {
     "invoke_workflow": "gen_ai.workflow.name",
     "chat": "gen_ai.request.model",
 }
-_JOB_BYTES = 1000
+_JOB_BYTES = 1500
+_LIVE_BYTES = 3000
+"""What a span of the SDK's takes."""
 _ADOPTED = 500
 
 
@@ -31,43 +36,53 @@ class Spanning:
     """The part of a job that is a span. Without a provider of the program's, it costs two ids."""
 
     span_kind = trace.SpanKind.INTERNAL
+    live: trace.Span | None = None
 
     def __init__(
-        self, recorder: Recorder, name: str, within: scope.Scope | None, root_of: int | None = None
+        self,
+        recorder: Recorder,
+        name: str,
+        within: scope.Scope | None,
+        course: Course,
+        root_of: str | None = None,
     ) -> None:
         """`root_of` asks for a new trace with that id, unless the program's tracer has a say."""
         self.recorder = recorder
+        self.course = course
+        course.spans += 1
         self.size = _JOB_BYTES
-        self.start_ns = time.time_ns()
-        self.end_ns: int | None = None
         self._started = time.perf_counter_ns()
-        self.context = otel_context.get_current()
-        parent = self.under = trace.get_current_span(self.context)
-        if within is not None and (
-            parent is within.under or not parent.get_span_context().is_valid
-        ):
+        self.start_ns = course.time_of(self._started)
+        self.end_ns: int | None = None
+        self.context = context = otel_context.get_current()
+        parent = self.under = trace.get_current_span(context) if context else trace.INVALID_SPAN
+        if within is not None and parent is within.under:
             parent = within.span
-        elif not parent.get_span_context().is_valid:
-            parent = recorder.started_by
+        elif parent is trace.INVALID_SPAN or not parent.get_span_context().is_valid:
+            parent = recorder.started_by if within is None else within.span
         above = parent.get_span_context()
-        self.live: trace.Span | None = None
-        if tracer := recorder.tracer():
-            above_it = trace.set_span_in_context(parent, self.context)
-            self.live = tracer.start_span(
-                name, above_it, self.span_kind, _for_samplers(name), start_time=self.start_ns
-            )
-            own = self.live.get_span_context()
-            if not own.is_valid or own.span_id == above.span_id:
-                self.live = None  # A provider that is switched off.
-        if self.live is not None:
-            self.span = self.live
+        if (tracer := recorder.tracer()) and (live := self._start(tracer, name, parent)):
+            self.span = self.live = live
+            self.size += _LIVE_BYTES
+            own = live.get_span_context()
         else:
-            if root_of is not None and (within is not None or not above.is_valid):
+            if root_of is not None and within is not None:
                 above = trace.INVALID_SPAN_CONTEXT
-            self.span = _own_span(above, root_of, recorder.sampler)
-        self.parent_span_id = above.span_id
-        self.has_remote_parent = above.is_remote
-        self.span_id = f"{self.span.get_span_context().span_id:016x}"
+            own = _own_context(above, root_of, recorder.sampler)
+            self.span = trace.NonRecordingSpan(own)
+        self.above = above
+        self.span_id = f"{own.span_id:016x}"
+
+    def _start(self, tracer: trace.Tracer, name: str, parent: trace.Span) -> trace.Span | None:
+        """None from a provider that is switched off."""
+        context = self.context
+        if parent is not self.under:
+            context = trace.set_span_in_context(parent, context)
+        name = redact_name(name)
+        known = _for_samplers(name).copy()
+        live = tracer.start_span(name, context, self.span_kind, known, start_time=self.start_ns)
+        own = live.get_span_context()
+        return live if own.is_valid and own.span_id != parent.get_span_context().span_id else None
 
     @property
     def trace_id(self) -> str:
@@ -79,20 +94,23 @@ class Spanning:
 
     def stop_clock(self) -> None:
         """By the monotonic clock, so that a change of the time of day cannot bend a duration."""
+        self.course.size += self.size
         self.end_ns = self.start_ns + time.perf_counter_ns() - self._started
 
     def spanned(self, run: Run) -> dict[str, Any]:
         """The arguments that every record takes."""
+        trace_id, parent = self.trace_id, self.above.span_id
         return {
             "run": run,
             "span_id": self.span_id,
             "start_ns": self.start_ns,
             "end_ns": self.end_ns,
-            "trace_id": None if self.trace_id == run.run_id else self.trace_id,
-            "parent_span_id": f"{self.parent_span_id:016x}" if self.parent_span_id else None,
+            "trace_id": None if trace_id == run.run_id else trace_id,
+            "parent_span_id": f"{parent:016x}" if parent else None,
         }
 
 
+@functools.lru_cache(maxsize=256)
 def _for_samplers(name: str) -> dict[str, str]:
     """What the GenAI conventions want known when a span starts. Its name says both."""
     operation, _, subject = well_formed(name).partition(" ")
@@ -101,22 +119,20 @@ def _for_samplers(name: str) -> dict[str, str]:
     )
 
 
-def _own_span(above: trace.SpanContext, root_of: int | None, sampler: Sampler) -> trace.Span:
-    span_id = scope.ids.getrandbits(64) or 1
-    trace_id = above.trace_id if above.is_valid else root_of or new_trace_id()
-    flags = sampler.flags(trace_id, above)
-    return trace.NonRecordingSpan(
-        trace.SpanContext(trace_id, span_id, False, flags, above.trace_state)
-    )
-
-
-def new_trace_id() -> int:
-    return scope.ids.getrandbits(128) or 1
+def _own_context(
+    above: trace.SpanContext, root_of: str | None, sampler: Sampler
+) -> trace.SpanContext:
+    if above.is_valid:
+        trace_id = above.trace_id
+    else:
+        trace_id = int(root_of, 16) if root_of else scope.new_trace_id()
+    span_id, flags = scope.ids.getrandbits(64) or 1, sampler.flags(trace_id, above)
+    return trace.SpanContext(trace_id, span_id, False, flags, above.trace_state)
 
 
 def new_run(recorder: Recorder) -> Run:
     """A run with no name, for work that no block or span has given one."""
-    return Run(f"{new_trace_id():032x}", None, recorder.settings.label)
+    return Run(f"{scope.new_trace_id():032x}", None, recorder.settings.label)
 
 
 class InRun(Spanning):
@@ -124,18 +140,21 @@ class InRun(Spanning):
 
     def __init__(self, recorder: Recorder, name: str, within: scope.Scope | None) -> None:
         self.within = within
-        if within is not None and within.adopted is not None and len(within.adopted) < _ADOPTED:
-            within.adopted.append(self)
-        shared = implicit.shared_run(recorder) if within is None else None
-        super().__init__(recorder, name, within, int(shared.run_id, 16) if shared else None)
         if within is not None:
+            if within.adopted is not None and len(within.adopted) < _ADOPTED:
+                within.adopted.append(self)
+            super().__init__(recorder, name, within, within.course)
             self.run = within.run
-        elif shared is not None and not self.parent_span_id:
-            self.run = shared
-        else:
-            self.run = Run(self.trace_id, None, recorder.settings.label)
-            if not self.parent_span_id:
-                implicit.share_run(recorder, self.run)
+            return
+        shared = implicit.shared(recorder)
+        course, run = (shared.course, shared.run) if shared else (Course(), None)
+        super().__init__(recorder, name, None, course, run.run_id if run else None)
+        has_parent = self.above.span_id != 0
+        if run is None or has_parent:
+            run = Run(self.trace_id, None, recorder.settings.label)
+            if not has_parent:
+                implicit.share_run(recorder, run, course)
+        self.run = run
 
     @property
     def parent_id(self) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from handspan.model import limits
@@ -155,6 +155,7 @@ class Worker:
     def _take(self, most: int) -> int:
         """Works through about that many bytes of the queue, and gives how many it was."""
         outlets, size = self._ready(), 0
+        outlets.prepare(self._next_jobs(most))
         while self._queue and size < most:
             job = self._queue.popleft()
             try:
@@ -172,6 +173,14 @@ class Worker:
                 raise
             self._taken += 1
         return size
+
+    def _next_jobs(self, most: int) -> Iterator[Job]:
+        # By index: the program's threads go on appending, which would break an iterator.
+        for at in range(len(self._queue)):
+            if not isinstance(job := self._queue[at], threading.Event | Revision):
+                yield job
+                if (most := most - job.size) <= 0:
+                    return
 
     def _ready(self) -> Outlets:
         self.outlets = self.outlets or self._make_outlets()

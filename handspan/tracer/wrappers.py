@@ -8,7 +8,7 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
-from handspan.tracer import implicit
+from handspan.tracer import implicit, switch
 from handspan.tracer.crossing import Crossing
 
 Function = Callable[..., Any]
@@ -38,7 +38,7 @@ def _plain(function: Function, begin: Begin) -> Function:
     hides_coroutine = inspect.iscoroutinefunction(inspect.unwrap(function))
 
     def traced(*args: Any, **kwargs: Any) -> Any:
-        if (crossing := begin(args, kwargs)) is None:
+        if switch.is_off or (crossing := begin(args, kwargs)) is None:
             return function(*args, **kwargs)
         crossing.enter()
         try:
@@ -59,7 +59,7 @@ def _plain(function: Function, begin: Begin) -> Function:
 
 def _coroutine(function: Function, begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        if (crossing := begin(args, kwargs)) is None:
+        if switch.is_off or (crossing := begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
         crossing.enter()
         try:
@@ -78,19 +78,9 @@ def _awaited(crossing: Crossing, work: Any) -> Any:
     return _coroutine(lambda: work, lambda args, kwargs: crossing)()
 
 
-class _Untraced:
-    """Stands in for a crossing, so that a generator has one loop whether it is traced or not."""
-
-    def __getattr__(self, name: str) -> Function:
-        return lambda *arguments: None
-
-
-_UNTRACED: Any = _Untraced()
-
-
 def _generator(function: Function, begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        if (crossing := begin(args, kwargs)) is None:
+        if switch.is_off or (crossing := begin(args, kwargs)) is None:
             return (yield from function(*args, **kwargs))
         try:
             inner = function(*args, **kwargs)
@@ -125,31 +115,37 @@ def _generator(function: Function, begin: Begin) -> Function:
 
 def _async_generator(function: Function, begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        crossing: Crossing = begin(args, kwargs) or _UNTRACED
+        # With no `yield from` here, one loop serves whether the call is traced or not.
+        crossing = None if switch.is_off else begin(args, kwargs)
         try:
             inner = function(*args, **kwargs)
             step = _first_step(inner)
             while True:
-                crossing.enter()
+                if crossing:
+                    crossing.enter()
                 try:
                     piece = await step
                 except StopAsyncIteration:
                     break
-                crossing.pause()
-                crossing.keep_piece(piece)
+                if crossing:
+                    crossing.pause()
+                    crossing.keep_piece(piece)
                 try:
                     step = inner.asend((yield piece))
                 except GeneratorExit:
-                    crossing.enter()
+                    if crossing:
+                        crossing.enter()
                     await inner.aclose()
                     raise
                 except BaseException as thrown:
                     step = inner.athrow(thrown)
         except BaseException as error:
-            crossing.close(error)
+            if crossing:
+                crossing.close(error)
             raise
-        crossing.keep(None)
-        crossing.close()
+        if crossing:
+            crossing.keep(None)
+            crossing.close()
 
     return traced
 
