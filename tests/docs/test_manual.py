@@ -108,9 +108,10 @@ def taken_for_granted():
 def test_python_runs(page, traced):
     given = taken_for_granted()
     for code in blocks(page, "python"):
-        exec(compile(code, page, "exec"), given)
+        with handspan.boundary("example"):
+            exec(compile(code, page, "exec"), given)
     # The fixture fails the test if handspan warned of an option or swallowed a fault.
-    assert {boundary["status"] for boundary in traced()} <= {"ok"}
+    assert {boundary["status"] for boundary in traced()} == {"ok"}
 
 
 def test_the_other_pages_python_is_run_elsewhere():
