@@ -47,11 +47,9 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# Installs the peers under build/bench/. For a part of it: make bench ARGS="calls --quick"
 bench: $(VENV)/.demo
-	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/report_size.py
-	$(BIN)/python benchmarks/live_page.py
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 accuracy: $(VENV)/.test
 	$(BIN)/python benchmarks/accuracy

@@ -11,10 +11,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.measures import calls, check, ingest, losses, memory, off, scale
+from benchmarks.measures import calls, check, ingest, long_run, losses, memory, off, pages, scale
 from benchmarks.plan import Plan, UnsoundError
 from benchmarks.servers import SERVERS
 from benchmarks.tables import Outcome, markdown
+from handspan.model.errors import HandspanError
 
 MEASURES = {
     "calls": calls,
@@ -24,6 +25,8 @@ MEASURES = {
     "scale": scale,
     "memory": memory,
     "losses": losses,
+    "long-run": long_run,
+    "pages": pages,
 }
 NAMES = [*dict.fromkeys([*(contender.name for contender in CONTENDERS), *SERVERS])]
 
@@ -32,7 +35,8 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
-        epilog="measures:\n" + "\n".join(f"  {n:9} {m.__doc__}" for n, m in MEASURES.items()),
+        epilog="measures:\n"
+        + "\n".join(f"  {n:9} {str(m.__doc__).splitlines()[0]}" for n, m in MEASURES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help="by default, all")
@@ -83,7 +87,7 @@ def main() -> int:
         started = time.monotonic()
         try:
             outcomes.append(_take(name, options))
-        except UnsoundError as error:
+        except (UnsoundError, HandspanError) as error:
             print(f"{name} has no figures: {error}", file=sys.stderr)
             status = 1
         print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

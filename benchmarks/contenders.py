@@ -24,10 +24,13 @@ class Contender:
     package: str | None = None
     """Set for the peers. The others run in this environment."""
     settings: Mapping[str, str] = field(default_factory=dict)
+    manner: str | None = None
+    """How it departs from its defaults."""
 
     @property
     def title(self) -> str:
-        return f"{self.label} {version_of('tracers', self.package)}" if self.package else self.label
+        version = f" {version_of('tracers', self.package)}" if self.package else ""
+        return self.label + version + (f", {self.manner}" if self.manner else "")
 
     @property
     def is_ours(self) -> bool:
@@ -49,11 +52,12 @@ class Contender:
 HANDSPAN = Contender("handspan", "handspan")
 WITH_OTLP = Contender(
     "handspan-otlp",
-    "handspan, also sending all over OTLP",
+    "handspan",
+    manner="also sending all over OTLP",
     settings=_TO_SINK | {"HANDSPAN_EXPORT_CONTENT": "true"},
 )
 BARE = Contender("bare", "Bare span")
-UNBATCHED = Contender("bare-unbatched", "Bare span, each sent by its caller")
+UNBATCHED = Contender("bare-unbatched", "Bare span", manner="each sent by its caller")
 PEERS = (
     Contender("openinference", "OpenInference", "openinference-instrumentation"),
     Contender(
@@ -71,4 +75,12 @@ PEERS = (
         _TO_SINK | {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_TRACKING_URI": "{sink}"},
     ),
 )
-CONTENDERS = (HANDSPAN, WITH_OTLP, BARE, UNBATCHED, *PEERS)
+# To its own service, which is never used here, Logfire sends this often and not every 5 s.
+PROMPT_LOGFIRE = Contender(
+    "logfire-prompt",
+    "Logfire",
+    "logfire",
+    _TO_SINK | {"OTEL_BSP_SCHEDULE_DELAY": "500"},
+    manner="sending every 0.5 s",
+)
+CONTENDERS = (HANDSPAN, WITH_OTLP, BARE, UNBATCHED, *PEERS, PROMPT_LOGFIRE)

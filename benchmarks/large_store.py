@@ -1,4 +1,4 @@
-"""Large synthetic stores, for benchmarks: `python benchmarks/large_store.py DIR BOUNDARIES`.
+"""Large synthetic stores, for benchmarks: `python -m benchmarks.large_store DIR BOUNDARIES`.
 
 A run is a supervisor and nine of 50 workers. Some results are oversized, in prose, failed or
 without their order's id, so that every part of a report has something to show.
@@ -7,12 +7,13 @@ without their order's id, so that every part of a report has something to show.
 import itertools
 import random
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from handspan.analyzers.checking import refresh_findings
 from handspan.model.measure import Gauge
-from handspan.model.records import Boundary, Contract, ModelCall, Run, run_id_from
+from handspan.model.records import Boundary, Contract, ModelCall, Payload, Record, Run, run_id_from
 from handspan.model.settings import Settings
 from handspan.store import open_store
 
@@ -27,7 +28,7 @@ KEEPS = Contract(keeps=("order_id",))
 FIRST_START_NS = 1_790_000_000 * 10**9
 
 
-def build(path, boundaries, *, checked=True):
+def build(path: Path | str, boundaries: int, *, checked: bool = True) -> None:
     """Fills the store at `path`. If `checked`, its findings are up to date too."""
     with open_store(Path(path), create=True) as store:
         store.add(records(boundaries))
@@ -36,7 +37,7 @@ def build(path, boundaries, *, checked=True):
             assert not failures, failures
 
 
-def records(boundaries):
+def records(boundaries: int) -> Iterator[Record]:
     """That many boundaries, and a model call for each run. The same on every call."""
     chance, gauge = random.Random(1), Gauge()
     # Measuring is the slow part, so runs draw on a stock of orders.
@@ -46,8 +47,8 @@ def records(boundaries):
         yield from _run(chance, number, workers, chance.choice(orders))
 
 
-def _order(chance, gauge, number):
-    def text(words):
+def _order(chance: random.Random, gauge: Gauge, number: int) -> dict[str, Payload]:
+    def text(words: int) -> str:
         return " ".join(chance.choices(WORDS, k=words)) + "."
 
     order = {"order_id": f"A-{10_000 + number}"}
@@ -61,7 +62,9 @@ def _order(chance, gauge, number):
     return {name: gauge.payload(value) for name, value in payloads.items()}
 
 
-def _run(chance, number, workers, order):
+def _run(
+    chance: random.Random, number: int, workers: int, order: dict[str, Payload]
+) -> Iterator[Record]:
     start = FIRST_START_NS + number * 60 * 10**9
     run = Run(run_id_from(str(number)), f"ticket {number}", f"v{1 + number % 2}")
     lead = Boundary(
@@ -105,7 +108,7 @@ def _run(chance, number, workers, order):
             contract=KEEPS,
             status="ok" if outcome else "error",
             error_type=None if outcome else "TimeoutError",
-            result=order.get(outcome),
+            result=order[outcome] if outcome else None,
         )
 
 

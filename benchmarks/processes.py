@@ -2,12 +2,11 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,20 +70,3 @@ def cpu_seconds_of_tree(pid: int) -> float:
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             seconds += sum(cpu_seconds_of_tree(int(each)) for each in children.read_text().split())
     return seconds
-
-
-@contextmanager
-def handspan_serving(home: Path) -> Iterator[tuple[int, int]]:
-    """The port and process id of `handspan serve` on the store in `home`."""
-    command = [*HANDSPAN, "serve", "--port", "0"]
-    with subprocess.Popen(
-        command, cwd=home, env=environment(home), stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            assert server.stdout
-            port = re.search(r":(\d+)/", server.stdout.readline())
-            verify(port, "handspan serve did not start")
-            assert port
-            yield int(port[1]), server.pid
-        finally:
-            server.terminate()

@@ -1,5 +1,10 @@
-"""`TRACER SINK CALLS PAUSE`: makes calls, then kills itself after that pause, or ends well."""
+"""`TRACER SINK CALLS PAUSE`: makes calls, then kills itself after that pause, or ends well.
 
+It prints the seconds of CPU that a call cost its thread, and the seconds that it held it up.
+"""
+
+import gc
+import json
 import os
 import signal
 import sys
@@ -19,8 +24,11 @@ def main(tracer: str, sink: str, count: int, pause: float | None) -> None:
     make = traced_by(decorate)
     make(calls[:WARM_UP])
     flush()
-    print(count, flush=True)
+    gc.freeze()
+    thread, started = time.thread_time(), time.perf_counter()
     make(calls[WARM_UP:])
+    took = time.thread_time() - thread, time.perf_counter() - started
+    print(json.dumps([seconds / count for seconds in took]), flush=True)
     if pause is None:
         flush()
         return

@@ -97,5 +97,6 @@ TRACERS: dict[str, Callable[[str], Tracer]] = {
     "traceloop": traceloop,
     "langfuse": langfuse,
     "logfire": logfire,
+    "logfire-prompt": logfire,
     "mlflow": mlflow,
 }
