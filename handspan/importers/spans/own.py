@@ -9,7 +9,7 @@ import pydantic_core
 
 from handspan.importers.spans.own_attributes import checked, checked_attributes, switch
 from handspan.importers.spans.wire import WireSpan
-from handspan.model import facts, limits
+from handspan.model import limits
 from handspan.model.charset import well_formed
 from handspan.model.contents import Contents
 from handspan.model.fields import name as safe_name
@@ -17,6 +17,7 @@ from handspan.model.measure import Gauge
 from handspan.model.outgoing import OPEN, as_recorded
 from handspan.model.outline import WORDY
 from handspan.model.redaction import redact
+from handspan.model.required import OF_A_BOUNDARY, PARALLEL
 from handspan.model.settings import Settings
 from handspan.model.spans import (
     ERROR_MESSAGE,
@@ -27,18 +28,12 @@ from handspan.model.spans import (
     payload_names,
     sides_of,
 )
-from handspan.model.textless import textless_schemas
+from handspan.model.textless import textless_attributes
 
 _LATEST_NS = 9 * 10**18
 _MOST_EXTRAS = 8
 _MOST_ATTRIBUTE_BYTES = 4 * limits.MIB
 _HASHES = re.compile(rf"#[0-9a-f]{{16}}(?: #[0-9a-f]{{16}})*+(?: {WORDY})?")
-_OF_A_BOUNDARY = ("handspan.kind", "handspan.sender", "gen_ai.agent.name", facts.STATUS)
-_PARALLEL = (
-    tuple(f"handspan.discards.{member}" for member in ("field", "cause", "detail", "certain")),
-    (facts.SHADOWED_AGENTS, facts.SHADOWED_FILES, facts.SHADOWED_BY),
-    (facts.OVERWRITTEN_KEYS, facts.OVERWRITTEN_FROM),
-)
 
 
 def own_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
@@ -67,7 +62,7 @@ def own_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
             if f"handspan.{side}.tokens" in attributes:
                 content |= _content(attributes, f"handspan.{side}", text, outline, gauge)
     if settings.capture == "structure":
-        attributes |= textless_schemas(attributes)
+        attributes = textless_attributes(attributes)
     is_open = checked(OPEN, wire.attributes.get(OPEN, False), switch)
     end_ns = None if is_open or wire.end_ns is None else max(wire.end_ns, wire.start_ns)
     if not 0 <= wire.start_ns <= (end_ns or wire.start_ns) < _LATEST_NS:
@@ -84,8 +79,8 @@ def _text(given: dict[str, Any], name: str) -> str | None:
 
 
 def _check_boundary(attributes: dict[str, Any], sides: tuple[str, ...]) -> None:
-    needed = list(_OF_A_BOUNDARY)
-    parallel: list[tuple[str, ...]] = list(_PARALLEL)
+    needed = list(OF_A_BOUNDARY)
+    parallel: list[tuple[str, ...]] = list(PARALLEL)
     for side in sides:
         if any(name in attributes for name in payload_names(side).values()):
             needed += (f"handspan.{side}.tokens", f"handspan.{side}.shape")
@@ -102,10 +97,6 @@ def _content(
     attributes: dict[str, Any], prefix: str, text: str | None, outline: str | None, gauge: Gauge
 ) -> dict[str, str]:
     """What may be kept of one payload. Its attributes are corrected to say what was done to it."""
-    if gauge.key and attributes[f"{prefix}.shape"] == "sectioned":
-        # The headings of a text are part of that text.
-        for figure in ("fields", "heaviest.names", "heaviest.tokens"):
-            attributes.pop(f"{prefix}.{figure}", None)
     if text is None:
         return {f"{prefix}.outline": outline} if outline and _is_outline(outline) else {}
     value: Any = text
