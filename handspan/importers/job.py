@@ -11,6 +11,7 @@ from pathlib import Path
 from handspan.importers.formats import all_importers
 from handspan.importers.importer import Context, Imported, NoLogError, unreadable
 from handspan.importers.logfile import LogFile, NotJsonError, shown
+from handspan.importers.spelling import miscased
 from handspan.importers.traces import Traces
 from handspan.importers.walk import files_under, is_named_as_json, may_be_log
 from handspan.model.errors import HandspanError
@@ -142,10 +143,15 @@ class ImportJob:
             if log.path not in self._doubtful:
                 self._check(log)
             self.tally.skipped += 1
-        elif log.head:
-            raise HandspanError(f"{log.shown} is in an unknown format.", self._formats())
         else:
-            raise log.damage(imported=False) or HandspanError(f"{log.shown} is empty.")
+            raise log.damage(imported=False) or self._unknown(log)
+
+    def _unknown(self, log: LogFile) -> HandspanError:
+        if not log.head:
+            return HandspanError(f"{log.shown} is empty.")
+        cause = miscased([document.value for document in log.head])
+        because = f": {cause}" if cause else ""
+        return HandspanError(f"{log.shown} is in an unknown format{because}.", self._formats())
 
     def _check(self, log: LogFile) -> None:
         for _ in log.documents():

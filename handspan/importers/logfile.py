@@ -24,6 +24,7 @@ _HEAD_DOCUMENTS = 50
 _OPENING = limits.MIB
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
 _OTLP_LINE = re.compile(r'^\{ ?"resourceSpans".*\}$', re.MULTILINE)
+_ADDED_BY_HAND = {"```": "a Markdown code fence", "//": "a comment", "/*": "a comment"}
 # How far into a program's output its first span is looked for.
 _OUTPUT_CHARS = 16 * limits.MIB
 
@@ -109,7 +110,7 @@ class LogFile:
         if printed.is_printed(opening + further):
             self.is_laid_out_as_spans = True
             return printed.among_output(text, self._damage)
-        second = rest.lstrip("\n").partition("\n")[0]
+        second = next(filter(str.strip, rest.split("\n", _HEAD_DOCUMENTS)), "")
         goes_on = first.rstrip().endswith(("[", "{", ",", ":"))
         is_line_based = second.startswith("{") and not goes_on and _is_json(second)
         if first and not is_line_based and not (is_text and _OTLP_LINE.search(opening)):
@@ -129,6 +130,11 @@ class LogFile:
                 f"{self.shown} is a binary file, not a log.",
                 "Logs are JSON text, or OTLP protobuf with a span in it.",
             )
+        for mark, what in _ADDED_BY_HAND.items():
+            if opening.lstrip("\ufeff \t\n").startswith(mark):
+                return HandspanError(
+                    f"{self.shown} starts with {what}.", "Remove that: JSON has none."
+                )
         return NotJsonError(f"{self.shown} is in an unknown format: it is not JSON.")
 
 

@@ -44,6 +44,11 @@ def text(value: Any, where: str) -> str:
     return value
 
 
+def role(value: Any, where: str) -> str:
+    """Any text will do, and the one role that rules know may be in any letter case."""
+    return "supervisor" if text(value, where).strip().lower() == "supervisor" else str(value)
+
+
 def path(value: Any, where: str) -> Path:
     if not isinstance(value, str | os.PathLike) or not value or "\0" in str(value):
         raise _refuse(where, "a path", value)
@@ -107,7 +112,7 @@ _CONTRACT: dict[str, Check] = {
     "keeps": names,
     "returns": schema,
     "final": switch,
-    "role": text,
+    "role": role,
     "ignore": names,
 }
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from handspan.model import options
-from handspan.model.charset import sniff_charset
 from handspan.model.errors import SettingsError
 from handspan.model.records import Contract
 from handspan.model.server import Server, state_folder
+from handspan.model.settings_file import nearest_table
 from handspan.model.tokens import DEFAULT_ENCODING
 
 Capture = Literal["full", "structure"]
@@ -120,12 +120,17 @@ def _checked(
             values[name] = options.known(name, _CHECKS, where)(value, where)
         except SettingsError as problem:
             problems.append(problem)
+        except (RecursionError, ValueError):
+            # Python itself refuses to print it.
+            problems.append(
+                SettingsError(f"{where} is nested too deeply, or has too long a number.")
+            )
     return values
 
 
 def _from_file(here: Path, problems: list[SettingsError]) -> dict[str, Any]:
     try:
-        path, table = _nearest_table(here)
+        path, table = nearest_table(here)
     except SettingsError as problem:
         problems.append(problem)
         return {}
@@ -134,39 +139,3 @@ def _from_file(here: Path, problems: list[SettingsError]) -> dict[str, Any]:
         if isinstance(values.get(name), Path):
             values[name] = path.parent / values[name]
     return values
-
-
-def _nearest_table(here: Path) -> tuple[Path, dict[str, Any]]:
-    for folder in (here, *here.parents):
-        for path in (folder / "handspan.toml", folder / "pyproject.toml"):
-            if os.path.isfile(path) and (table := _table_in(path)) is not None:  # noqa: PTH113
-                return path, table
-    return here, {}
-
-
-def _table_in(path: Path) -> dict[str, Any] | None:
-    own_file = path.name == "handspan.toml"
-    try:
-        raw = path.read_bytes()
-        charset = sniff_charset(raw)
-        # Another project's pyproject.toml is not ours to parse, or to complain of.
-        if not own_file and "handspan" not in raw.decode(charset, "replace"):
-            return None
-        import tomllib
-
-        document = tomllib.loads(raw.decode(charset).replace("\r\n", "\n").replace("\r", "\n"))
-    except OSError as error:
-        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8 or UTF-16 text.", "Save it as UTF-8.") from None
-    except ValueError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
-    tool = document.get("tool")
-    table = tool.get("handspan") if isinstance(tool, dict) else None
-    if own_file:
-        if isinstance(table, dict):
-            return {key: value for key, value in document.items() if key != "tool"} | table
-        return document
-    if table is not None and not isinstance(table, dict):
-        raise SettingsError(f"{path}: tool.handspan must be a table.")
-    return table

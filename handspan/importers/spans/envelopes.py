@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from handspan.importers.spans.flat import Row, flat_span, is_flat_span, with_descendants
-from handspan.importers.spans.jaeger import is_jaeger_span, jaeger_span
+from handspan.importers.spans.jaeger import is_jaeger_span, is_miscased_jaeger_span, jaeger_span
 from handspan.importers.spans.otlp import spans_of_json, spans_of_protobuf
 from handspan.importers.spans.wire import Rejected, WireSpan
 from handspan.importers.spans.zipkin import is_zipkin_span, zipkin_span
+from handspan.importers.spelling import miscased
 from handspan.model import fields
 
 Found = Iterator[WireSpan | Rejected]
@@ -88,7 +89,7 @@ def _request(item: Row) -> Row | None:
     """The OTLP request that it is, or that it would be a part of."""
     if not _REQUESTS.isdisjoint(item):
         return item
-    if any("resource" in batch or _GROUPS & batch.keys() for batch in _listed(item, "batches")):
+    if any(map(_is_batch, _listed(item, "batches"))):
         return item
     if not _GROUPS.isdisjoint(item):
         return {"resourceSpans": [item]}
@@ -100,13 +101,17 @@ def _request(item: Row) -> Row | None:
     return None
 
 
+def _is_batch(batch: Row) -> bool:
+    return not _GROUPS.isdisjoint(batch) or ("resource" in batch and not miscased(batch))
+
+
 def _reader(item: Row) -> Callable[[Row, Row], WireSpan] | None:
     """What reads the span that it is, given that and the object around it."""
     if is_jaeger_span(item):
         return jaeger_span
     if is_zipkin_span(item):
         return lambda span, _: zipkin_span(span)
-    return flat_span if is_flat_span(item) else None
+    return flat_span if is_flat_span(item) and not is_miscased_jaeger_span(item) else None
 
 
 def _is_empty_export(item: Row) -> bool:

@@ -29,6 +29,11 @@ def is_jaeger_span(item: Mapping[str, Any]) -> bool:
     return "spanID" in item and "operationName" in item
 
 
+def is_miscased_jaeger_span(item: Mapping[str, Any]) -> bool:
+    """It would pass for a flat span, and lose its tags and its parent."""
+    return {"operationname", "spanid", "references", "tags"} <= set(map(str.lower, item))
+
+
 def jaeger_span(span: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
     """`trace` is the object around the span, which lists the processes."""
     trace_id = id_of(span.get("traceID") or trace.get("traceID"), "trace id", TRACE_DIGITS)

@@ -34,7 +34,8 @@ class ChatImporter:
 def _chat_in(value: Any) -> tuple[str | None, list[Any]] | None:
     """The messages that `value` is or holds, and the key that they stand under."""
     if isinstance(value, dict):
-        return next(((key, value[key]) for key in _KEYS if is_chat(value.get(key))), None)
+        keys = (key for wanted in _KEYS for key in value if key.lower() == wanted)
+        return next(((key, value[key]) for key in keys if is_chat(value[key])), None)
     return (None, value) if is_chat(value) else None
 
 

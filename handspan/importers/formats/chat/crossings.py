@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 from handspan.importers.formats.chat.messages import Message
 from handspan.model.records import Kind
 
-_DELEGATION = re.compile(r"(.+?) ?\((?:->|→) ?(.+)\)")
+_DELEGATION = re.compile(r"(?=.*\)\Z)(.+?) ?\((?:->|→) ?(.+)\)")
 _ORCHESTRATOR_NOTE = re.compile(r"Orchestrator \(.+\)")
 _AGENTCHAT_ORCHESTRATOR = "MagenticOneOrchestrator"
 _TERMINATE = "TERMINATE"

@@ -51,7 +51,7 @@ def is_chat(items: Any) -> bool:
     """Whether it is a list of messages, and some speaker is more than a bare role."""
     if not isinstance(items, list):
         return False
-    messages = [item for item in fields.mappings(items) if _is_message(item)]
+    messages = list(filter(_is_message, map(_lowered, items)))
     has_agent = any(
         _role(item) not in _TOOL_ROLES
         and (_speaker(item).lower() != _role(item) or "name" in item or _role(item) not in _ROLES)
@@ -61,16 +61,13 @@ def is_chat(items: Any) -> bool:
 
 
 def read_messages(items: list[Any], lines: list[int]) -> list[Message]:
-    functions = {call["name"] for item in fields.mappings(items) for call in _tool_calls(item)}
-    people = {
-        _speaker(item)
-        for item in fields.mappings(items)
-        if item.get("type") == "UserInputRequestedEvent"
-    }
+    items = list(map(_lowered, items))
+    functions = {call["name"] for item in items for call in _tool_calls(item)}
+    people = {_speaker(item) for item in items if item.get("type") == "UserInputRequestedEvent"}
     messages: list[Message] = []
     history_id = ""
     for position, (item, line) in enumerate(zip(items, lines, strict=True)):
-        if not isinstance(item, dict) or not (speaker := _speaker(item)):
+        if not (speaker := _speaker(item)):
             continue
         content, role = _content(item), _role(item)
         at_ns = fields.moment_ns(item.get("created_at") or item.get("timestamp"))
@@ -89,7 +86,7 @@ def read_messages(items: list[Any], lines: list[int]) -> list[Message]:
                 position=position,
                 history_id=history_id,
                 at_ns=at_ns,
-                usage=fields.mapping(item.get("models_usage")),
+                usage=_lowered(item.get("models_usage")),
                 is_turn=not (is_event or own_tool or speaker.lower() in _SYSTEM_ROLES),
                 is_person=not is_output and (speaker.lower() in _PEOPLE or speaker in people),
                 is_output=bool(is_output),
@@ -98,6 +95,16 @@ def read_messages(items: list[Any], lines: list[int]) -> list[Message]:
             )
         )
     return messages
+
+
+def _lowered(value: Any) -> dict[str, Any]:
+    """Writers in .NET and Go capitalise their keys. One that is in lower case already wins."""
+    item = fields.mapping(value)
+    return {key.lower(): held for key, held in item.items() if not key.islower()} | item
+
+
+def _each(values: Any) -> list[dict[str, Any]]:
+    return list(map(_lowered, fields.mappings(values)))
 
 
 def _is_message(item: dict[str, Any]) -> bool:
@@ -124,9 +131,9 @@ def _role(item: dict[str, Any]) -> str:
 def _content(item: dict[str, Any]) -> Any:
     content = next((item[key] for key in ("content", "message", "text") if key in item), None)
     if isinstance(content, list) and _is_multimodal(content, item):
-        content = "\n".join(fields.texts(content))
+        content = "\n".join(fields.texts([_lowered(part) or part for part in content]))
     if content is None or content == "":
-        responses = fields.mappings(item.get("tool_responses"))
+        responses = _each(item.get("tool_responses"))
         return _tool_calls(item) or "\n\n".join(fields.string(r.get("content")) for r in responses)
     return content
 
@@ -136,16 +143,17 @@ def _is_multimodal(content: list[Any], item: dict[str, Any]) -> bool:
     return item.get("type") == "MultiModalMessage" or all(
         isinstance(part, str)
         or fields.mapping(part).keys() == {"data"}
-        or fields.mapping(part).get("type") in ("text", "image", "image_url")
+        or fields.string(_lowered(part).get("type")).strip().lower()
+        in ("text", "image", "image_url")
         for part in content
     )
 
 
 def _tool_calls(item: dict[str, Any]) -> list[dict[str, Any]]:
-    calls = [call.get("function", call) for call in fields.mappings(item.get("tool_calls"))]
+    calls = [call.get("function", call) for call in _each(item.get("tool_calls"))]
     return [
         {"name": fields.string(call.get("name")), "arguments": _opened(call.get("arguments"))}
-        for call in fields.mappings([*calls, item.get("function_call")])
+        for call in _each([*calls, item.get("function_call")])
     ]
 
 
