@@ -36,6 +36,10 @@ class Damage:
         cause = f"this record is over the limit of {_limit()}"
         self.note(place, cause, f"Shorten or remove that {self.record}.")
 
+    def note_crowded(self, place: int, most: int, parts: str) -> None:
+        cause = f"this record is over the limit of {most:,} {parts}"
+        self.note(place, cause, "Split it into smaller ones.")
+
     def too_large(self, what: str) -> HandspanError:
         return HandspanError(
             f"{self.shown}: {what} is over the limit of {_limit()}.", "Split it into smaller ones."

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import BinaryIO
 
+from handspan.importers.crowding import protobuf_is_crowded
 from handspan.importers.damage import TORN, Damage
 from handspan.importers.document import Document
 from handspan.model import limits
@@ -38,8 +39,11 @@ def messages(file: BinaryIO, opening: bytes, damage: Damage) -> Iterator[Documen
         if len(body := file.read(size)) < size:
             damage.note(number, TORN)
             return
-        damage.good += 1
-        yield Document(kept + body, number, "")
+        if protobuf_is_crowded(body := kept + body, limits.IMPORTED_LIST_ITEMS):
+            damage.note_crowded(number, limits.IMPORTED_LIST_ITEMS, "spans, events and attributes")
+        else:
+            damage.good += 1
+            yield Document(body, number, "")
 
 
 def _frame_header(first: bytes, file: BinaryIO) -> tuple[bytes, int]:

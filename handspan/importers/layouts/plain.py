@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
+from handspan.importers.crowding import json_is_crowded
 from handspan.importers.damage import NOT_UTF8, TORN, Damage
 from handspan.importers.document import Document, after_space, decode_at
 from handspan.model import limits
@@ -78,6 +79,17 @@ def decoded(text: str, start: int, line: int, damage: Damage, *, is_last: bool) 
     return None
 
 
+def is_crowded(text: str, line: int, damage: Damage) -> bool:
+    """Whether parsing it would fill the memory, which is then noted."""
+    most = limits.IMPORTED_JSON_VALUES
+    # Counted in the text first, which spares nearly every large record a copy.
+    if len(text) <= most or sum(map(text.count, "{[,")) <= most:
+        return False
+    if crowded := json_is_crowded(text.encode(errors="replace"), most):
+        damage.note_crowded(line, most, "JSON values")
+    return crowded
+
+
 def _line(parts: list[str], number: int, damage: Damage, *, is_last: bool) -> Iterator[Document]:
     """A line that came in parts. None of them is left of one that passed the limit."""
     if not parts:
@@ -89,6 +101,8 @@ def _line(parts: list[str], number: int, damage: Damage, *, is_last: bool) -> It
 
 def _documents_in(text: str, line: int, damage: Damage, *, is_last: bool) -> Iterator[Document]:
     """Mostly one. `jq` prints several, and a restarted writer may join two on a line."""
+    if is_crowded(text, line, damage):
+        return
     previous = at = 0
     while (start := after_space(text, at)) < len(text):
         line += text.count("\n", previous, start)

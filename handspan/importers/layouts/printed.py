@@ -8,11 +8,11 @@ from typing import TextIO
 
 from handspan.importers.damage import TORN, Damage
 from handspan.importers.document import Document
-from handspan.importers.layouts.plain import CHUNK_CHARS, decoded
+from handspan.importers.layouts.plain import CHUNK_CHARS, decoded, is_crowded
 from handspan.model import limits
 
 _SPAN = re.compile(r'\{\s*"name":\s*"(?:[^"\\\n]|\\.)*+",\s*"context":\s*\{\s*"trace_id"')
-JSON = re.compile(r'[\ufeff\s]*(\[\s*)*\{\s*"')
+JSON = re.compile(r'\A[\ufeff\s]*(?:\[\s*)*+\{\s*"')
 _REMAINS = re.compile(r'"trace_state":\s*"')
 _BEGUN = re.compile(r'^\{\s*("name":[^{}]*(\{[^{}]*)?|"\w{0,4}"?)?\Z', re.MULTILINE)
 # The end of a chunk is looked at again with the next, in case a span's opening lies across both.
@@ -58,6 +58,8 @@ def _stretch(text: str, line: int, damage: Damage, *, is_last: bool) -> Iterator
     """The span that opens the text, if one does. What follows is the program's own."""
     after = 0
     if _SPAN.match(text):
+        if is_crowded(text, line, damage):
+            return
         if (document := decoded(text, 0, line, damage, is_last=is_last)) is None:
             return
         yield document
