@@ -1,11 +1,11 @@
 """What handspan has really kept, asked of the store's public views."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import handspan
 from benchmarks.payloads import SECRET_START
 from handspan.model.folder import SPOOL
+from handspan.store import open_store
 
 STORE = ".handspan"
 _COUNT = "SELECT count(*) AS count FROM boundaries WHERE status != 'unfinished'"
@@ -32,12 +32,18 @@ class Kept(NamedTuple):
 
 
 def kept(home: Path) -> Kept:
-    return Kept(**handspan.open_store(home / STORE).sql(_KEPT)[0])
+    return Kept(*_row(home, _KEPT))
 
 
 def finished_boundaries(home: Path) -> int:
-    return int(handspan.open_store(home / STORE).sql(_COUNT)[0]["count"])
+    return int(_row(home, _COUNT)[0])
 
 
 def has_unfolded(home: Path) -> bool:
     return any((home / STORE / SPOOL).glob("*.jsonl"))
+
+
+def _row(home: Path, query: str) -> tuple[Any, ...]:
+    """Opening the store folds its spool. Unlike `handspan sql`, this runs no rules first."""
+    with open_store(home / STORE) as store:
+        return store.select(query).rows[0]
