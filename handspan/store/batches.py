@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,11 +12,13 @@ from pydantic_core import from_json
 from handspan.model import spoolfile
 from handspan.model.assembly import assemble
 from handspan.model.records import Record
-from handspan.model.spans import Span, to_span
+from handspan.model.spans import RECORD, SIGHTING, Span, to_span
 from handspan.store.protocol import BATCH_BYTES
 
 _TOKENS_PER_READ = 5_000_000
 _TRACES_PER_READ = 2000
+
+_SIGHTING = f'"{SIGHTING}"'.encode()
 
 Row = Sequence[Any]
 
@@ -38,6 +41,27 @@ def line_batches(records: Iterable[Record | Span]) -> Iterator[bytes]:
         yield bytes(lines)
 
 
+def sightings_apart(lines: bytes) -> tuple[list[Span], bytes]:
+    """The sightings among spool lines, and the other lines, damaged ones included."""
+    if _SIGHTING not in lines:
+        return [], lines
+    sightings, others = [], bytearray()
+    for line in io.BytesIO(lines):
+        if _SIGHTING in line and (span := _sighting(line)):
+            sightings.append(span)
+        else:
+            others += line
+    return sightings, bytes(others)
+
+
+def _sighting(line: bytes) -> Span | None:
+    try:
+        span = Span(**from_json(line, cache_strings="keys"))
+        return span if span.attributes[RECORD] == SIGHTING else None
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
 def trace_batches(trace_ids: list[str]) -> Iterator[list[str]]:
     return (trace_ids[i : i + _TRACES_PER_READ] for i in range(0, len(trace_ids), _TRACES_PER_READ))
 
@@ -53,22 +77,27 @@ def assembled_lines(sightings: Iterable[Row], own: Iterable[Row]) -> bytes:
 
 
 def spans_by_run(
-    sizes: Iterable[Row], read: Callable[[list[str]], Iterable[Row]]
+    sizes: Iterable[Row], read: Callable[[list[Row]], Iterable[Row]]
 ) -> Iterator[tuple[str, list[Span]]]:
-    """`sizes` has each run's id and tokens. A row from `read` has a run's id before the span."""
-    for run_ids in _run_batches(sizes):
-        runs: dict[str, list[Span]] = {run_id: [] for run_id in run_ids}
-        for run_id, *row in read(run_ids):
-            runs[run_id].append(span_of(row))
-        yield from runs.items()
+    """Each of `sizes` starts with a run's id and tokens, and `read` is given a few at a time.
+
+    A row from `read` has a run's id before the span.
+    """
+    for batch in _run_batches(sizes):
+        runs: dict[str, list[Row]] = {run_id: [] for run_id, *_ in batch}
+        for row in read(batch):
+            runs[row[0]].append(row[1:])
+        # Parsed spans weigh several times their rows, so only one run's are alive at a time.
+        for run_id in list(runs):
+            yield run_id, list(map(span_of, runs.pop(run_id)))
 
 
-def _run_batches(sizes: Iterable[Row]) -> Iterator[list[str]]:
-    batch: list[str] = []
+def _run_batches(sizes: Iterable[Row]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
     tokens = 0
-    for run_id, size in sizes:
-        batch.append(run_id)
-        tokens += size
+    for size in sizes:
+        batch.append(size)
+        tokens += size[1]
         if tokens >= _TOKENS_PER_READ:
             yield batch
             batch, tokens = [], 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,17 +15,21 @@ from handspan.model import folder
 from handspan.model.errors import HandspanError
 from handspan.model.records import Finding, Record, run_id_from
 from handspan.model.spans import Span
-from handspan.store.batches import line_batches, span_of, spans_by_run
+from handspan.store.batches import Row, line_batches, span_of, spans_by_run
 from handspan.store.duck import queries
-from handspan.store.duck.connection import connect, unusable
+from handspan.store.duck.connection import connect, is_damage, unusable
 from handspan.store.duck.loading import fold, load_lines, transaction
 from handspan.store.duck.migrate import migrate
 from handspan.store.duck.pruning import discard_draft, open_pruner
+from handspan.store.duck.sightings import every_sighting
+from handspan.store.faults import Dated, Group, finding_of, groups_of, rows_to_keep
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
 from handspan.store.protocol import Loaded, RunRecords, Table, nothing_recorded
 from handspan.store.pruning import Pruner
-from handspan.store.selection import RunSummary, Selection, summaries_of
+from handspan.store.selection import RunSummary, Scope, Selection, summaries_of
 
+_ROWS_PER_FETCH = 2048
+_CACHE_KEPT = "96 MiB"
 _RULES_STATE = "rules"
 _HABITS_STATE = "habits"
 
@@ -51,8 +54,11 @@ def open_database(
         try:
             migrate(connection, database)
             yield DuckStore(path, connection, fold(connection, path / folder.SPOOL, fold_seconds))
-        except (duckdb.OperationalError, duckdb.FatalException) as error:
-            raise unusable(database, error) from None
+        except duckdb.Error as error:
+            is_outside = isinstance(error, duckdb.OperationalError | duckdb.FatalException)
+            if is_outside or is_damage(error):
+                raise unusable(database, error) from None
+            raise
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +76,13 @@ class DuckStore:
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
         chosen = selection or Selection()
-        since = chosen.since and chosen.since.astimezone(UTC).replace(tzinfo=None)
-        given = {"label": chosen.label, "agent": chosen.agent, "invocation": chosen.invocation}
-        rows = self._connection.execute(queries.RUNS, given | {"since": since}).fetchall()
-        return chosen.narrow(summaries_of(rows))
+        given = chosen.filters()
+        return chosen.narrow(summaries_of(self._streamed(queries.runs(given), given)))
+
+    def _streamed(self, query: str, given: Mapping[str, Any]) -> Iterator[Row]:
+        cursor = self._connection.execute(query, given)
+        while rows := cursor.fetchmany(_ROWS_PER_FETCH):
+            yield from rows
 
     def runs_of_traces(self, trace_ids: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
         given = {"traces": to_json(list(trace_ids)).decode()}
@@ -124,17 +133,29 @@ class DuckStore:
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
         sizes = self._connection.execute(queries.RUN_SIZES, _given(run_ids)).fetchall()
-        return spans_by_run(
-            sizes, lambda batch: self._connection.execute(queries.SPANS, _given(batch)).fetchall()
-        )
+        return spans_by_run(sizes, self._spans_of)
+
+    def _spans_of(self, sizes: list[Row]) -> list[Row]:
+        run_ids, _, firsts, lasts = zip(*sizes, strict=True)
+        given = _given(run_ids) | {"first": min(firsts), "last": max(lasts)}
+        self._trim_cache()
+        return list(self._streamed(queries.SPANS, given))
+
+    def _trim_cache(self) -> None:
+        """DuckDB keeps all that it reads until it meets its limit. A limit that stood would make
+        large texts fail, so it is lowered just for a moment."""
+        [(limit,)] = self._connection.execute(queries.CACHE_LIMIT).fetchall()
+        with suppress(duckdb.OutOfMemoryException):
+            self._connection.execute(queries.SET_CACHE_LIMIT, [_CACHE_KEPT])
+        self._connection.execute(queries.SET_CACHE_LIMIT, [limit])
 
     def everything(self) -> tuple[int, Iterator[Span]]:
         """How many spans and sightings there are, and those, a few at a time."""
 
         def read() -> Iterator[Span]:
-            for query in queries.EVERYTHING:
-                with self._connection.cursor() as cursor:
-                    yield from map(span_of, iter(cursor.execute(query).fetchone, None))
+            with self._connection.cursor() as cursor:
+                yield from map(span_of, iter(cursor.execute(queries.EVERY_SPAN).fetchone, None))
+            yield from every_sighting(self._connection)
 
         return self._connection.execute(queries.COUNT_EVERYTHING).fetchall()[0][0], read()
 
@@ -145,9 +166,16 @@ class DuckStore:
         return [key] if (key := folder.existing_hash_key(self.path)) else []
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
-        cursor = self._connection.execute(queries.FINDINGS, _given(run_ids))
-        columns = [column[0] for column in cursor.description]
-        return [Finding(**dict(zip(columns, row, strict=True))) for row in cursor.fetchall()]
+        return list(self.each_finding(run_ids))
+
+    def each_finding(self, run_ids: Sequence[str] | None) -> Iterator[Finding]:
+        return map(finding_of, self._streamed(queries.FINDINGS, _given(run_ids)))
+
+    def groups(self, run_ids: Sequence[str] | None) -> list[Group]:
+        return groups_of(self._streamed(queries.GROUPS, _given(run_ids)))
+
+    def scope(self, run_ids: Sequence[str] | None) -> Scope:
+        return Scope(*self._connection.execute(queries.SCOPE, _given(run_ids)).fetchall()[0])
 
     def result_types(self) -> list[tuple[str, list[str], int]]:
         rows = self._connection.execute(queries.RESULT_TYPES).fetchall()
@@ -173,16 +201,15 @@ class DuckStore:
         return str(rows[0][0]) if rows else None
 
     def keep_findings(
-        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool = True
+        self, run_ids: Sequence[str], findings: Sequence[Dated], *, complete: bool = True
     ) -> None:
         with transaction(self._connection):
             self._connection.execute(queries.FORGET_FINDINGS, _given(run_ids))
             if complete:
                 self._connection.execute(queries.MARK_CHECKED, _given(run_ids))
-            self._connection.execute(
-                queries.KEEP_FINDINGS, {"findings": to_json(findings).decode()}
-            )
+            rows = to_json(list(rows_to_keep(findings))).decode()
+            self._connection.execute(queries.KEEP_FINDINGS, {"findings": rows})
 
 
-def _given(run_ids: Sequence[str]) -> dict[str, str]:
-    return {"runs": to_json(list(run_ids)).decode()}
+def _given(run_ids: Sequence[str] | None) -> dict[str, Any]:
+    return {"runs": None if run_ids is None else to_json(list(run_ids)).decode()}

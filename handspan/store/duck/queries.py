@@ -1,5 +1,9 @@
 """All SQL but the migrations. Users' text only ever enters as a parameter."""
 
+from collections.abc import Collection
+
+from handspan.store.faults import FINDING_COLUMNS
+
 HAS_MIGRATIONS = """
 SELECT 1 FROM duckdb_tables() WHERE schema_name = 'internal' AND table_name = 'migrations'
 """
@@ -10,126 +14,12 @@ CREATE TABLE IF NOT EXISTS internal.migrations (version INTEGER NOT NULL, name V
 FORMAT_VERSION = "SELECT coalesce(max(version), 0) FROM internal.migrations"
 NOTE_MIGRATION = "INSERT INTO internal.migrations VALUES (?, ?)"
 
-# Of several lines for one span, the `Store.add` docstring says which wins.
-# The digest leaves the times out: those of a log with no clock differ from import to import.
-STAGE_SPANS = """
-CREATE OR REPLACE TEMP TABLE staged AS
-WITH lines AS (
-    SELECT *, row_number() OVER () AS line, json_extract_string(attributes, [
-        '$."handspan.run.id"', '$."handspan.record"', '$."handspan.run.name"',
-        '$."handspan.run.label"', '$."handspan.parent_id"', '$."handspan.kind"',
-        '$."handspan.sender"', '$."gen_ai.agent.name"', '$."handspan.framework"',
-        '$."handspan.status"', '$."handspan.source"', '$."handspan.untimed"',
-        '$."handspan.briefing.tokens"', '$."handspan.result.tokens"',
-        '$."handspan.result.shape"', '$."handspan.offered_tokens"',
-        '$."handspan.delivered_tokens"', '$."handspan.result.types"',
-        '$."handspan.convention"'
-    ]) AS a
-    FROM read_json($path, format = 'newline_delimited', ignore_errors = true,
-        maximum_object_size = 33554432, hive_partitioning = false, columns = {
-            trace_id: 'VARCHAR', span_id: 'VARCHAR', parent_span_id: 'VARCHAR', name: 'VARCHAR',
-            start_ns: 'BIGINT', end_ns: 'BIGINT', attributes: 'JSON', content: 'JSON'
-        })
-)
-SELECT
-    coalesce(a[1], trace_id) AS run_id, span_id, trace_id, parent_span_id, name, start_ns, end_ns,
-    a[2] AS record, a[3] AS run_name, a[4] AS label, a[5] AS parent_id, a[6] AS kind,
-    a[7] AS sender, a[8] AS agent, a[9] AS framework, a[10] AS status, a[11] AS source,
-    a[12] IS NOT NULL AS untimed, a[19] IS NOT NULL AS assembled,
-    TRY_CAST(a[13] AS BIGINT) AS briefing_tokens, TRY_CAST(a[14] AS BIGINT) AS result_tokens,
-    a[15] AS result_shape, a[18] AS result_types,
-    TRY_CAST(a[16] AS BIGINT) AS offered_tokens, TRY_CAST(a[17] AS BIGINT) AS delivered_tokens,
-    attributes, content, md5_number(attributes::VARCHAR || content::VARCHAR) AS digest, line
-FROM lines
-WHERE trace_id IS NOT NULL AND span_id IS NOT NULL AND start_ns IS NOT NULL
-    AND a[2] IS NOT NULL AND content IS NOT NULL
-"""
-COUNT_STAGED = "SELECT count(*) FROM staged"
-_DROP_DOUBLES = """
-DELETE FROM staged WHERE line NOT IN (
-    SELECT arg_max(line, (end_ns IS NOT NULL, content <> '{}', line)) FROM staged
-    GROUP BY run_id, span_id, record = 'sighting'
-)"""
-# An assembled record follows its sightings, in its times too, whatever it was before.
-DROP_UNCHANGED = f"""{_DROP_DOUBLES};
-DELETE FROM staged USING internal.spans AS kept
-WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id AND kept.digest = staged.digest
-AND kept.start_ns = staged.start_ns AND kept.end_ns IS NOT DISTINCT FROM staged.end_ns
-AND kept.parent_span_id IS NOT DISTINCT FROM staged.parent_span_id
-"""
-DROP_SUPERSEDED = f"""{_DROP_DOUBLES};
-DELETE FROM staged USING internal.spans AS kept
-WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id
-AND staged.record <> 'sighting' AND (
-    (kept.end_ns IS NOT NULL AND staged.end_ns IS NULL)
-    OR (kept.end_ns IS NOT NULL AND kept.content <> '{{}}' AND staged.content = '{{}}')
-    OR (kept.digest = staged.digest AND (kept.end_ns IS NULL) = (staged.end_ns IS NULL))
-)
-"""
-KEEP_SIGHTINGS = """
-DELETE FROM staged USING internal.sightings AS kept
-WHERE kept.trace_id = staged.trace_id AND kept.span_id = staged.span_id
-AND staged.record = 'sighting' AND (
-    (kept.end_ns IS NOT NULL AND staged.end_ns IS NULL)
-    OR (kept.end_ns IS NOT NULL AND kept.content <> '{}' AND staged.content = '{}')
-    OR (kept.digest = staged.digest AND (kept.end_ns IS NULL) = (staged.end_ns IS NULL))
-);
-DELETE FROM internal.sightings AS kept USING staged
-WHERE kept.trace_id = staged.trace_id AND kept.span_id = staged.span_id
-AND staged.record = 'sighting';
-INSERT INTO internal.sightings
-SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content, digest
-FROM staged WHERE record = 'sighting'
-"""
-SIGHTED_TRACES = (
-    "SELECT DISTINCT trace_id FROM staged SEMI JOIN internal.sightings USING (trace_id)"
-)
 _GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
-SIGHTINGS = f"""
-SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content
-FROM internal.sightings WHERE {_GIVEN_TRACES}
-"""
-OWN_SPANS = f"""
-SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, '{{}}'
-FROM internal.spans WHERE {_GIVEN_TRACES} AND NOT assembled
-"""
-FIND_UNDONE = f"""
-CREATE OR REPLACE TEMP TABLE undone AS
-SELECT run_id, span_id, record FROM internal.spans ANTI JOIN staged USING (run_id, span_id)
-WHERE assembled AND {_GIVEN_TRACES}
-"""
-COUNT_UNDONE = "SELECT count(*) FROM undone WHERE record = 'boundary'"
-DROP_UNDONE = """
-DELETE FROM internal.spans AS kept USING undone
-WHERE kept.run_id = undone.run_id AND kept.span_id = undone.span_id;
-DELETE FROM internal.findings WHERE run_id IN (SELECT run_id FROM undone);
-DELETE FROM internal.unchecked WHERE run_id IN (SELECT run_id FROM undone);
-INSERT INTO internal.unchecked
-SELECT DISTINCT run_id FROM internal.spans SEMI JOIN undone USING (run_id);
-DROP TABLE undone
-"""
 RUNS_OF_TRACES = f"""
 SELECT trace_id, run_id, count(*) FILTER (record = 'boundary'),
     count(*) FILTER (record = 'model_call')
 FROM internal.spans WHERE {_GIVEN_TRACES} GROUP BY ALL
 """
-COUNT_ADDED = """
-SELECT count(*) FILTER (kept.span_id IS NULL), count(kept.span_id)
-FROM staged LEFT JOIN internal.spans AS kept USING (run_id, span_id)
-WHERE staged.record = 'boundary'
-"""
-KEEP_STAGED = """
-DELETE FROM staged WHERE record = 'sighting';
-DELETE FROM internal.spans AS kept USING staged
-WHERE kept.run_id = staged.run_id AND kept.span_id = staged.span_id;
-INSERT INTO internal.spans BY NAME SELECT * EXCLUDE (line) FROM staged;
-INSERT INTO internal.unchecked SELECT run_id FROM staged EXCEPT FROM internal.unchecked;
-DROP TABLE staged
-"""
-
-FOLDED = "SELECT file, bytes FROM internal.folded"
-FORGET_FOLDED = "DELETE FROM internal.folded WHERE file IN (SELECT unnest(?::VARCHAR[]))"
-NOTE_FOLDED = "INSERT INTO internal.folded SELECT unnest(?::VARCHAR[]), unnest(?::BIGINT[])"
 
 STATE = "SELECT value FROM internal.state WHERE name = ?"
 FORGET_STATE = "DELETE FROM internal.state WHERE name = ?"
@@ -154,27 +44,54 @@ UNCHECKED = "SELECT run_id FROM internal.unchecked"
 _GIVEN_RUNS = """run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]')))"""
 # A span's own attributes weigh about as much as 200 tokens of text.
 RUN_SIZES = f"""
-SELECT run_id, sum(200 + coalesce(briefing_tokens, 0) + coalesce(result_tokens, 0))
+SELECT run_id, sum(200 + coalesce(briefing_tokens, 0) + coalesce(result_tokens, 0)),
+    min(start_ns), max(start_ns)
 FROM internal.spans WHERE {_GIVEN_RUNS}
 GROUP BY run_id ORDER BY min(start_ns), run_id
 """
+# Ids are random, so it is the times by which DuckDB can skip most of a large store.
 SPANS = f"""
 SELECT run_id, trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content
-FROM internal.spans WHERE {_GIVEN_RUNS} ORDER BY start_ns, end_ns DESC NULLS FIRST, span_id
+FROM internal.spans WHERE rowid IN (
+    SELECT rowid FROM internal.spans WHERE {_GIVEN_RUNS} AND start_ns BETWEEN $first AND $last
+) AND start_ns BETWEEN $first AND $last
+ORDER BY start_ns, end_ns DESC NULLS FIRST, span_id
 """
+CACHE_LIMIT = "SELECT current_setting('memory_limit')"
+SET_CACHE_LIMIT = "SET memory_limit = ?"
 COUNT_EVERYTHING = """
 SELECT (SELECT count(*) FROM internal.spans) + (SELECT count(*) FROM internal.sightings)
 """
 _WHOLE = "SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, content"
-# A trace's sightings come together, so that it is seldom assembled twice.
-EVERYTHING = (
-    f"{_WHOLE} FROM internal.spans",
-    f"{_WHOLE} FROM internal.sightings ORDER BY trace_id",
-)
+END_OF_ROWS = "SELECT coalesce(max(rowid) + 1, 0) FROM internal.{}"
+ROWS_BETWEEN = _WHOLE + " FROM internal.{} WHERE rowid >= ? AND rowid < ?"
+EVERY_SPAN = f"{_WHOLE} FROM internal.spans"
+_CHOSEN = f"($runs IS NULL OR {_GIVEN_RUNS})"
+_FINDING = ", ".join(FINDING_COLUMNS)
 FINDINGS = f"""
-SELECT findings.* FROM findings LEFT JOIN internal.spans AS spans
-    ON spans.run_id = findings.run_id AND spans.span_id = findings.boundary_id
-WHERE findings.{_GIVEN_RUNS} ORDER BY start_ns, boundary_id, rule, field
+SELECT {_FINDING} FROM internal.findings WHERE {_CHOSEN}
+ORDER BY start_ns, boundary_id, rule, field, run_id, turn, fault
+"""
+GROUPS = f"""
+WITH faults AS MATERIALIZED (
+    SELECT count(*) AS times, count(*) FILTER (turn = 0) AS runs,
+        arg_max(run_id, (start_ns, boundary_id, run_id)) FILTER (turn = 0) AS last_run_id,
+        coalesce(sum(tokens), 0) AS at_stake, min((start_ns, boundary_id)) AS first_seen,
+        arg_max(rowid, (coalesce(tokens, 0), start_ns, boundary_id, run_id, turn)) AS worst
+    FROM internal.findings WHERE {_CHOSEN} GROUP BY fault
+)
+SELECT times, runs, last_run_id, at_stake, {_FINDING}
+FROM internal.findings JOIN faults ON internal.findings.rowid = worst
+ORDER BY first_seen, rule, field, fault
+"""
+SCOPE = f"""
+SELECT (
+    SELECT count(*) FROM (
+        SELECT run_id FROM internal.spans WHERE record = 'boundary' AND {_CHOSEN}
+        UNION SELECT run_id FROM internal.findings WHERE turn = 0 AND {_CHOSEN}
+    )
+), count(*), count(*) FILTER (assembled AND status = 'unfinished' AND end_ns IS NOT NULL)
+FROM internal.spans WHERE record = 'boundary' AND {_CHOSEN}
 """
 FORGET_FINDINGS = f"DELETE FROM internal.findings WHERE {_GIVEN_RUNS}"
 MARK_CHECKED = f"DELETE FROM internal.unchecked WHERE {_GIVEN_RUNS}"
@@ -184,23 +101,43 @@ SELECT unnest(from_json($findings, '[{
     "rule": "VARCHAR", "severity": "VARCHAR", "run_id": "VARCHAR", "boundary_id": "VARCHAR",
     "sender": "VARCHAR", "agent": "VARCHAR", "field": "VARCHAR", "message": "VARCHAR",
     "fix": "VARCHAR", "source": "VARCHAR", "tokens": "BIGINT", "value": "VARCHAR",
-    "related_id": "VARCHAR"
+    "related_id": "VARCHAR", "start_ns": "BIGINT", "fault": "BIGINT", "turn": "INTEGER"
 }]'), recursive := true)
 """
 
-RUNS = """
-SELECT run_id, name, label, started_at, boundaries, result_tokens, model_calls FROM runs
-WHERE ($label IS NULL OR label = $label)
-    AND ($since IS NULL OR started_at >= $since::TIMESTAMP)
-    AND ($agent IS NULL OR run_id IN (
-        SELECT run_id FROM internal.spans WHERE agent = $agent OR sender = $agent
-    ))
-    AND ($invocation IS NULL OR run_id IN (
-        SELECT run_id FROM internal.spans
-        WHERE (attributes ->> '$."handspan.invocation"') = $invocation
-    ))
-ORDER BY started_at, run_id
-"""
+_RUNS_WITH = "run_id IN (SELECT run_id FROM internal.spans WHERE {})".format
+_STARTED = "min(start_ns) // 1000"
+# Each filter first finds the runs that may pass, so that no others are added up.
+_MAY_PASS = {
+    "label": _RUNS_WITH("label = $label"),
+    "since": _RUNS_WITH("start_ns // 1000 >= $since"),
+    "agent": _RUNS_WITH("agent = $agent OR sender = $agent"),
+    "invocation": _RUNS_WITH("""(attributes ->> '$."handspan.invocation"') = $invocation"""),
+    "name": _RUNS_WITH("$name IN (run_name, agent) OR run_id ^@ $prefix OR run_id = $keyed"),
+}
+_PASSES = {"label": "arg_min(label, start_ns) = $label", "since": f"{_STARTED} >= $since"}
+
+
+def runs(filters: Collection[str]) -> str:
+    """The rows of the `runs` view that pass those of `Selection.filters`."""
+    where, having = (
+        " AND ".join(["true", *(known[name] for name in filters if name in known)])
+        for known in (_MAY_PASS, _PASSES)
+    )
+    if "newest" in filters:
+        where = f"""run_id IN (
+            SELECT run_id FROM internal.spans WHERE {where} GROUP BY run_id HAVING {having}
+            ORDER BY {_STARTED} DESC, run_id DESC LIMIT $newest
+        )"""
+    return f"""
+    SELECT run_id, coalesce(arg_min(run_name, start_ns), arg_min(agent, start_ns)),
+        arg_min(label, start_ns), make_timestamp({_STARTED}) AS started_at,
+        count(*) FILTER (record = 'boundary'), coalesce(sum(result_tokens), 0)::BIGINT,
+        count(*) FILTER (record = 'model_call')
+    FROM internal.spans WHERE {where} GROUP BY run_id HAVING {having} ORDER BY started_at, run_id
+    """
+
+
 COUNTS = """
 SELECT
     count(DISTINCT run_id) AS runs,
@@ -212,7 +149,7 @@ SELECT
     ) AS damaged_lines
 FROM internal.spans
 """
-NOTE_DAMAGED = "INSERT INTO internal.state VALUES ('damaged_lines', ?)"
+
 
 _BY_SEVERITY = """
 count(*) FILTER (severity = 'error') AS errors, count(*) FILTER (severity = 'warning') AS warnings,
