@@ -118,3 +118,7 @@ def leaked(written, planted=ALL):
     data = written if isinstance(written, bytes) else written.encode(errors="replace")
     parts = ((text, secret.encode()) for text, secret in planted)
     return [text[:60] for text, secret in parts if secret[:10] in data or secret[-10:] in data]
+
+
+STORY = "## Quokka notes\nThe quokka has these.\n" + "\n".join(text for text, _ in ALL)
+"""Every secret, among words of its own that only `capture="full"` may keep."""

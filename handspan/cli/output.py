@@ -16,6 +16,7 @@ from typing import Any
 from handspan.dashboards.terminal import console
 from handspan.dashboards.text import inert
 from handspan.model.errors import HandspanError
+from handspan.model.redaction import redact
 
 FINDINGS, CANNOT = 1, 2
 """Exit codes."""
@@ -27,7 +28,7 @@ _LOGGED_EVERY_SECONDS = 5.0
 def complain(error: HandspanError) -> None:
     lines = [f"handspan: {error}", error.next_step] if error.next_step else [f"handspan: {error}"]
     message = "\n".join(lines).replace("\n", "\n  ")
-    print(inert(message, keep_lines=True), file=sys.stderr)
+    print(inert(redact(message), keep_lines=True), file=sys.stderr)
 
 
 def print_json(data: Any) -> None:

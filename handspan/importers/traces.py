@@ -12,7 +12,7 @@ from handspan.model.spans import Span, payload_names
 
 _SIZES = [payload_names(side)["tokens"] for side in ("briefing", "result")]
 _NAMES = 200
-_NAME_CHARS = 300
+_NAME_CHARS = 1000
 _NAMED_FILES = 1000
 
 

@@ -18,6 +18,8 @@ DUMP_TOKENS = 1000
 
 # A chat's executor takes these blocks, and ignores the words around them.
 _TO_BE_RUN = re.compile(r"^```(?:python|sh|bash|shell)\n", re.MULTILINE)
+# In place of a key that was a secret, or data that was not to be kept.
+_STAND_IN = re.compile(r"\[REDACTED\]|#[0-9a-f]{16}|(?<![^.])\*(?![^.])")
 
 
 def is_shortened_to(boundary: Boundary, budget: int) -> bool:
@@ -65,7 +67,8 @@ def over_budget(boundary: Boundary, budget: int) -> str:
 
 
 def heaviest_field(result: Payload) -> str | None:
-    return result.heaviest[0][0] if result.heaviest and result.shape == "structured" else None
+    name = result.heaviest[0][0] if result.heaviest and result.shape == "structured" else None
+    return None if name is None or _STAND_IN.search(name) else name
 
 
 def how_to_shorten(boundary: Boundary, field: str | None) -> str:

@@ -28,7 +28,7 @@ def string(value: Any) -> str:
 
 def name(value: Any) -> str:
     """A name or id that is fit to be stored outside a payload."""
-    return redact(well_formed(string(value).strip()[:_NAME_CHARS]))
+    return redact(well_formed(string(value).strip()))[:_NAME_CHARS]
 
 
 def count(value: Any) -> int | None:

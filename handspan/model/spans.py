@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from handspan.model import facts
 from handspan.model.records import (
     Boundary,
     Contract,
@@ -21,6 +22,8 @@ from handspan.model.records import (
     Run,
     RunEdges,
 )
+from handspan.model.redaction.attributes import redact_attributes, redact_name
+from handspan.model.schema_text import redact_schema
 
 RECORD = "handspan.record"
 """Which record a span holds: `run`, `boundary` or `model_call`."""
@@ -70,6 +73,13 @@ _DISCARDS = {member: f"handspan.discards.{member}" for member in Discard.__slots
 EXTRAS = "handspan.extras"
 RETURNS = _CONTRACT["returns"]
 DISCARDED_FIELDS = _DISCARDS["field"]
+_NAMING = frozenset(
+    {RUN_NAME, RUN_LABEL, FINISH_REASONS, DISCARDED_FIELDS, _DISCARDS["detail"]}
+    | {_BOUNDARY[member] for member in ("sender", "agent", "source", "error_type")}
+    | {_MODEL_CALL["model"], _MODEL_CALL["provider"]}
+)
+"""With the facts, the text on a span that no gauge has redacted."""
+_SCHEMAS = frozenset({facts.SCHEMA, facts.STRICT_TOOLS})
 
 
 @functools.lru_cache(maxsize=64)
@@ -116,11 +126,15 @@ def to_span(record: Record) -> Span:
         name = f"invoke_workflow {record.run.name or ''}".rstrip()
         attributes |= {RECORD: "run", OPERATION: "invoke_workflow"}
     attributes.update(record.facts)
+    redact_attributes(attributes, _NAMING & attributes.keys())
+    redact_attributes(attributes, record.facts.keys() - _SCHEMAS)
+    if RETURNS in attributes:
+        attributes[RETURNS] = redact_schema(attributes[RETURNS])
     return Span(
         record.trace_id or record.run.run_id,
         record.span_id,
         record.parent_span_id,
-        name,
+        redact_name(name),
         record.start_ns,
         record.end_ns,
         attributes,

@@ -48,10 +48,10 @@ def textless_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
             kept[f"{prefix}types"] = _types(tuple(types))
     if discarded := kept.get(DISCARDED_FIELDS):
         kept[DISCARDED_FIELDS] = _paths(tuple(discarded))
-    return kept | textless_schemas(attributes)
+    return kept | _schemas(attributes)
 
 
-def textless_schemas(attributes: Mapping[str, Any]) -> dict[str, str]:
+def _schemas(attributes: Mapping[str, Any]) -> dict[str, str]:
     """Those that were taken from a request to a model. One that the code declares is no capture."""
     names = (facts.SCHEMA, facts.STRICT_TOOLS, *([RETURNS] * (facts.INFERRED in attributes)))
     return {

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
+from handspan.model.redaction import redact
+
 _LOG = logging.getLogger("handspan")
 _said: set[str] = set()
-listeners: list[Callable[[str, str], None]] = []
-"""Each is told the topic and text of every warning."""
+listeners: list[Callable[[str, str, str], None]] = []
+"""Each is told the topic of every warning, its text, and that text without what it quotes."""
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -19,26 +21,30 @@ T = TypeVar("T")
 def say(message: str) -> None:
     """Not `warnings.warn`, which a program may have turned into an exception."""
     with suppress(Exception):  # The log's handler is broken, and there is nowhere to say so.
-        _LOG.warning("handspan: %s", message, exc_info=bool(os.environ.get("HANDSPAN_DEBUG")))
+        _LOG.warning(
+            "handspan: %s", redact(message), exc_info=bool(os.environ.get("HANDSPAN_DEBUG"))
+        )
 
 
-def warn_once(topic: str, message: str) -> None:
+def warn_once(topic: str, message: str, unquoted: str | None = None) -> None:
     if topic in _said:
         return
     _said.add(topic)
     say(message)
     for listener in listeners:
         with suppress(Exception):
-            listener(topic, message)
+            listener(topic, message, unquoted or message)
 
 
 def swallow(doing: str, error: BaseException) -> None:
     """Call it from `except Exception` around all of our own work."""
+    kind = type(error).__name__
     try:
-        cause = f"{type(error).__name__}: {error}"
+        cause = f"{kind}: {error}"
     except Exception:
-        cause = type(error).__name__
-    warn_once(doing, f"could not {doing} ({cause}). The program is not affected.")
+        cause = kind
+    said = (f"could not {doing} ({why}). The program is not affected." for why in (cause, kind))
+    warn_once(doing, *said)
 
 
 def guarded(doing: str) -> Callable[[Callable[P, T]], Callable[P, T | None]]:

@@ -14,6 +14,7 @@ from handspan.model import alone, facts, limits
 from handspan.model.contents import Contents
 from handspan.model.identifiers import is_placeholder
 from handspan.model.records import Boundary, Contract, Finding, Payload, Severity
+from handspan.model.redaction import redact
 from handspan.model.settings import Settings
 from handspan.model.textless import without_data
 
@@ -49,7 +50,7 @@ class Judge:
         self._remember(boundary)
         return [
             Finding(
-                **fault._asdict(),
+                **fault._replace(message=redact(fault.message), fix=redact(fault.fix))._asdict(),
                 run_id=boundary.run.run_id,
                 boundary_id=boundary.boundary_id,
                 sender=boundary.sender,
@@ -71,7 +72,9 @@ class Judge:
         if (is_long or is_prose) and self._is_handed_on(boundary, contract):
             if is_long:
                 message = alone.over_budget(boundary, budget)
-                field = without_data(alone.heaviest_field(result) or "") or None
+                heaviest = alone.heaviest_field(result) or ""
+                # A key that reads as data may not leave, and a mask names nothing.
+                field = heaviest if heaviest and without_data(heaviest) == heaviest else None
                 fix = alone.how_to_shorten(boundary, field)
                 yield _Fault("oversized-return", "error", message, fix, field, result.tokens)
             if is_prose:

@@ -157,9 +157,11 @@ def note_when_started(topic: str, message: str) -> None:
         news.tell(_recorder.settings.store)
 
 
-def _note_warning(topic: str, message: str) -> None:
+def _note_warning(topic: str, message: str, unquoted: str) -> None:
     if (recorder := _recorder) and not recorder.settings.disabled:
-        news.note(recorder.settings.store, topic, message)
+        # An exception's message may quote a payload.
+        kept = message if recorder.settings.capture == "full" else unquoted
+        news.note(recorder.settings.store, topic, kept)
 
 
 guard.listeners.append(_note_warning)

@@ -56,6 +56,17 @@ _COOKIES = re.compile(rf"({_COOKIE}(?:; ?{_COOKIE})*+)", re.ASCII)
 _CONTAINER = re.compile(r"[\[{][^\[\]{}]++[\]}]")
 _MEMBER = re.compile(r"""["']([^"'\\]*+)\\*+["'](\s*:)?""")
 _CODE_OR_WORD = re.compile(r"[A-Za-z_.$*`]+|\d{1,5}\.?")
+_LITERALS_AND_TYPES = (
+    "true",
+    "false",
+    "null",
+    "none",
+    "string",
+    "number",
+    "boolean",
+    "array",
+    "object",
+)
 _NO_VALUE = re.compile(r"[\s,:{}\[\]()]+|Basic |Bearer ")
 _DESCRIPTION = re.compile(r"[-$]|\D*+$|\d++(?:[-+]|\.?$)|(?i:base64|sha|md5|utf|aes|argon|pbkdf)")
 
@@ -132,7 +143,7 @@ def _reads_as_code_or_prose(name: str, link: re.Match[str], bare: re.Match[str])
         return reads_as_words(value)
     if not _CODE_OR_WORD.fullmatch(value):
         return False
-    if value.lower() in ("true", "false", "null", "none", "string") or not value.strip("*"):
+    if value.lower() in _LITERALS_AND_TYPES or not value.strip("*"):
         return True
     if link["word"].startswith(("cookie", "credential", "keys")):
         return True  # As in cookies=jar.

@@ -19,7 +19,10 @@ from handspan.store.duck.replacing import undisturbed
 from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
 
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_SANDBOX = {"enable_external_access": False, "lock_configuration": True}
+# A query may write in DuckDB's folder for temporary files, so there is none.
+_SANDBOX = """
+SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true
+"""
 _LOCKED = re.compile(r"set lock|used by another process|already open in", re.IGNORECASE)
 _DAMAGED = re.compile(
     r"Corrupt |not a valid DuckDB|read enough bytes|^Serialization Error|replaying WAL"
@@ -64,14 +67,16 @@ def connect(
 
 
 def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:
-    config: dict[str, Any] = {**_NO_DOWNLOADS, **(_SANDBOX if sandboxed else {})}
+    config: dict[str, Any] = dict(_NO_DOWNLOADS)
     config["threads"] = min(os.cpu_count() or 1, _THREADS)
     if not (sandboxed or database.exists()):
         _create(database)
     with _ONE_OPENER, undisturbed(database.parent):
         connection = duckdb.connect(database, read_only=sandboxed, config=config)
         try:
-            if not sandboxed:
+            if sandboxed:
+                connection.execute(_SANDBOX)
+            else:
                 _use_small_row_groups(connection)
         except BaseException:
             connection.close()

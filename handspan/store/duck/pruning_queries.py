@@ -37,7 +37,7 @@ FINISH_DRAFT = "CHECKPOINT draft; DETACH draft"
 
 def attach_draft(path: str) -> str:
     text = path.replace("'", "''")
-    return f"ATTACH '{text}' AS draft"
+    return f"ATTACH '{text}' AS draft (ROW_GROUP_SIZE 2048)"  # Each is held in memory whole.
 
 
 def copy_schema(database: str) -> str:

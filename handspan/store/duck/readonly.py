@@ -1,22 +1,27 @@
 """Users' own SQL, which may read the store and nothing else."""
 
+import re
 from pathlib import Path
 
 import duckdb
 
 from handspan.model import folder
 from handspan.model.errors import HandspanError
-from handspan.store.duck.connection import connect
+from handspan.store.duck.connection import connect, is_damage, unusable
 from handspan.store.protocol import ABOUT_VIEWS, Table, not_one_select
 
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_EXPLAIN = re.compile(
+    r"\A(?:\s|--[^\n]*+)*+EXPLAIN\b\s*+(?:ANALY[SZ]E\b|\(\s*+(?:ANALY[SZ]E|FORMAT)\b[\w\s,']*+\))?",
+    re.IGNORECASE,
+)
 
 
 def query(store: Path, sql: str) -> Table:
     with connect(store / folder.DATABASE, sandboxed=True) as connection:
         try:
-            statements = connection.extract_statements(sql)
-            if len(statements) != 1 or statements[0].type not in _READING:
+            # EXPLAIN ANALYZE runs its statement, of whatever kind.
+            statements = connection.extract_statements(_EXPLAIN.sub("", sql))
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise not_one_select()
             relation = connection.sql(sql)
             columns = relation.columns
@@ -29,4 +34,6 @@ def query(store: Path, sql: str) -> Table:
                 relation = relation.project(", ".join(cells))
             return Table(columns, relation.fetchall())
         except duckdb.Error as error:
+            if is_damage(error):
+                raise unusable(store / folder.DATABASE, error) from None
             raise HandspanError(f"the query failed. {str(error).strip()}", ABOUT_VIEWS) from None
