@@ -6,6 +6,7 @@ import functools
 import gc
 import hashlib
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,8 +22,10 @@ from handspan.model.records import SEVERITIES, Finding
 from handspan.model.settings import Settings
 from handspan.model.version import __version__
 from handspan.store import RunRecords, Store
+from handspan.store.faults import Dated
 
-_FINDINGS_PER_WRITE = 20_000
+_ROWS_PER_WRITE = 20_000
+_RUNS_PER_BRIEF_TURN = 500
 
 
 @dataclass(slots=True)
@@ -35,18 +38,30 @@ class Outcome:
 def check_runs(
     runs: Iterable[RunRecords], settings: Settings, habits: Habits | None = None
 ) -> Outcome:
-    rules = chosen_rules(settings.select, settings.ignore)
     outcome = Outcome()
-    for records in runs:
-        run = RunView(records.boundaries, settings, records.model_calls, habits)
-        findings: list[Finding] = []
-        for rule in rules:
-            try:
-                findings += _findings_of(rule, run)
-            except Exception as error:
-                outcome.failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
-        outcome.findings += (f for f in _most_exact(findings, rules) if not _is_silenced(f, run))
+    for _, findings in judged(runs, settings, habits, outcome.failures):
+        outcome.findings += findings
     return outcome
+
+
+def judged(
+    runs: Iterable[RunRecords], settings: Settings, habits: Habits | None, failures: dict[str, str]
+) -> Iterator[tuple[RunRecords, list[Finding]]]:
+    """Each run with its findings. A rule that raises is added to `failures`."""
+    rules = chosen_rules(settings.select, settings.ignore)
+    for records in runs:
+        findings: list[Finding] = []
+        with _without_collections():
+            run = RunView(records.boundaries, settings, records.model_calls, habits)
+            for rule in rules:
+                try:
+                    findings += _findings_of(rule, run)
+                except Exception as error:
+                    failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
+            if findings:
+                findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
+            del run
+        yield records, findings
 
 
 @contextmanager
@@ -61,7 +76,6 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collections()
 def _findings_of(rule: Rule, run: RunView) -> list[Finding]:
     findings = list(rule.check(run))
     # A model call under no boundary is a place too.
@@ -105,25 +119,62 @@ def refresh_findings(
 
     `advance` is told how many runs are done, and of how many.
     """
+    failures: dict[str, str] = {}
+    habits, unchecked = _out_of_date(store, settings)
+
+    def told(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
+        for done, records in enumerate(runs, start=1):
+            yield records
+            if advance:
+                advance(done, len(unchecked))
+
+    _keep(store, judged(told(store.records(unchecked)), settings, habits, failures), failures)
+    return failures | broken_plugins()
+
+
+def refresh_briefly(store: Store, settings: Settings, seconds: float) -> bool:
+    """Like `refresh_findings`, for about that long. True if another turn would get further."""
+    failures: dict[str, str] = {}
+    habits, unchecked = _out_of_date(store, settings)
+
+    def in_time(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
+        deadline = time.monotonic() + seconds
+        for records in runs:
+            yield records
+            if time.monotonic() >= deadline:
+                return
+
+    runs = in_time(store.records(unchecked[:_RUNS_PER_BRIEF_TURN]))
+    done = _keep(store, judged(runs, settings, habits, failures), failures)
+    # A rule that fails leaves its runs unchecked, however often it is tried.
+    return done < len(unchecked) and not failures
+
+
+def _out_of_date(store: Store, settings: Settings) -> tuple[Habits, list[str]]:
     check_rule_names(settings)
     habits = habits_of(store.result_types(), settings)
-    unchecked = store.unchecked_runs(_fingerprint(settings), habits)
-    failures: dict[str, str] = {}
+    return habits, store.unchecked_runs(_fingerprint(settings), habits)
+
+
+def _keep(
+    store: Store, runs: Iterable[tuple[RunRecords, list[Finding]]], failures: dict[str, str]
+) -> int:
+    """Writes in steps, so that a check that is stopped goes on from there. Counts the runs."""
+    done = 0
     run_ids: list[str] = []
-    findings: list[Finding] = []
-    for done, records in enumerate(store.records(unchecked), start=1):
-        outcome = check_runs([records], settings, habits)
-        failures = outcome.failures | failures
+    dated: list[Dated] = []
+    for records, findings in runs:
+        done += 1
         run_ids.append(records.run_id)
-        findings += outcome.findings
-        if len(findings) >= _FINDINGS_PER_WRITE:
-            store.keep_findings(run_ids, findings, complete=not failures)
-            run_ids, findings = [], []
-        if advance:
-            advance(done, len(unchecked))
+        if findings:
+            starts = {r.span_id: r.start_ns for r in (*records.boundaries, *records.model_calls)}
+            dated += (Dated(finding, starts[finding.boundary_id]) for finding in findings)
+        if len(run_ids) + len(dated) >= _ROWS_PER_WRITE:
+            store.keep_findings(run_ids, dated, complete=not failures)
+            run_ids, dated = [], []
     if run_ids:
-        store.keep_findings(run_ids, findings, complete=not failures)
-    return failures | broken_plugins()
+        store.keep_findings(run_ids, dated, complete=not failures)
+    return done
 
 
 def _is_silenced(finding: Finding, run: RunView) -> bool:

@@ -11,7 +11,7 @@ from handspan.store.protocol import (
     Table,
     nothing_recorded,
 )
-from handspan.store.selection import RunSummary, Selection
+from handspan.store.selection import RunSummary, Scope, Selection
 
 __all__ = [
     "BATCH_BYTES",
@@ -19,6 +19,7 @@ __all__ = [
     "Loaded",
     "RunRecords",
     "RunSummary",
+    "Scope",
     "Selection",
     "Store",
     "StoreLockedError",

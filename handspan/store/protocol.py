@@ -12,9 +12,10 @@ from handspan.model import limits
 from handspan.model.errors import HandspanError
 from handspan.model.records import Boundary, Finding, ModelCall, Record
 from handspan.model.spans import Span, from_span
+from handspan.store.faults import Dated, Group
 from handspan.store.paging import RunPage, StoreTotals
 from handspan.store.pruning import Pruner
-from handspan.store.selection import RunSummary, Selection
+from handspan.store.selection import RunSummary, Scope, Selection
 
 BATCH_BYTES = 32 * limits.MIB
 """How much is loaded in one step."""
@@ -156,6 +157,17 @@ class Store(Protocol):
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
         """The stored findings of those runs, in the order of their boundaries."""
 
+    def each_finding(self, run_ids: Sequence[str] | None) -> Iterator[Finding]:
+        """Like `findings`, a few at a time. Ask the store nothing else until they are all read.
+
+        Here and in the next two, None stands for every run.
+        """
+
+    def groups(self, run_ids: Sequence[str] | None) -> list[Group]:
+        """The stored findings by fault, in the order in which each was first seen."""
+
+    def scope(self, run_ids: Sequence[str] | None) -> Scope: ...
+
     def result_types(self) -> list[tuple[str, list[str], int]]:
         """For each agent, each set of fields and types that it has returned, and how often."""
 
@@ -167,6 +179,6 @@ class Store(Protocol):
         """
 
     def keep_findings(
-        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool = True
+        self, run_ids: Sequence[str], findings: Sequence[Dated], *, complete: bool = True
     ) -> None:
         """Replaces the findings of those runs. Unless `complete`, they stay unchecked."""

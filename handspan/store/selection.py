@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from handspan.model.charset import well_formed
 from handspan.model.errors import HandspanError
 from handspan.model.records import Boundary, Finding, run_id_from
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -28,6 +30,17 @@ class RunSummary:
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """How much some findings are about."""
+
+    runs: int
+    """Those with a boundary or a finding."""
+    boundaries: int
+    unjudged: int = 0
+    """Boundaries that another tracer saw end, without saying what came out."""
+
+
+@dataclass(frozen=True, slots=True)
 class Selection:
     run: str | None = None
     """`last`, or a run's name, key, id, or the start of its id."""
@@ -40,6 +53,18 @@ class Selection:
     def covers(self, item: Boundary | Finding) -> bool:
         """Whether a boundary or finding of a chosen run concerns the chosen agent."""
         return self.agent in (None, item.agent, item.sender)
+
+    def filters(self) -> dict[str, str | int]:
+        """As a query's parameters. What they leave of the runs, `narrow` decides on."""
+        since = self.since and (self.since - _EPOCH) // timedelta(microseconds=1)
+        asked = {"label": self.label, "agent": self.agent, "invocation": self.invocation}
+        given: dict[str, str | int | None] = {**asked, "since": since}
+        if self.run == "last":
+            given["newest"] = 1
+        elif self.run is not None:
+            name = well_formed(self.run)
+            given |= {"name": name, "prefix": name.lower(), "keyed": run_id_from("key", self.run)}
+        return {name: value for name, value in given.items() if value is not None}
 
     def narrow(self, runs: list[RunSummary]) -> list[RunSummary]:
         """Of `runs`, oldest first, those that `run` names."""

@@ -16,6 +16,7 @@ from handspan.model import folder, spoolfile
 from handspan.store import open_store
 from handspan.store.clickhouse import marks
 from handspan.store.clickhouse.connection import Connection
+from handspan.store.faults import Dated
 from tests.servers import direct, eventually
 from tests.store.clickhouse import PASSWORD
 from tests.store.samples import BILLING, RUN, add, chain, checked, outcome_of, sightings
@@ -79,10 +80,11 @@ def test_a_slow_checker_neither_overwrites_newer_findings_nor_hides_a_newer_span
 
         def judged(store):
             run_ids = store.unchecked_runs("rules", {})
-            return run_ids, check_runs(store.records(run_ids), fleet).findings
+            findings = check_runs(store.records(run_ids), fleet).findings
+            return run_ids, [Dated(finding, BILLING.start_ns) for finding in findings]
 
         stale = judged(slow)
-        assert [finding.rule for finding in stale[1]] == ["prose-only"]
+        assert [finding.rule for finding, _ in stale[1]] == ["prose-only"]
         quick.add([replace(BILLING, result=None)])
         slow.keep_findings(*stale)
         fresh = judged(quick)

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 
 from pydantic_core import to_json
 
-from handspan.model.records import Finding
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
 from handspan.store.clickhouse.marks import Mark, marks_for, new_token, standing, write_marks
+from handspan.store.faults import Dated, rows_to_keep
 
 _TRIES = 3
 _LISTED_CHARS = 8000
@@ -50,11 +49,10 @@ class Checks:
         return run_ids
 
     def keep_findings(
-        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool
+        self, run_ids: Sequence[str], findings: Sequence[Dated], *, complete: bool
     ) -> None:
         found: dict[str, list[dict[str, object]]] = {run_id: [] for run_id in run_ids}
-        for finding in findings:
-            members = asdict(finding)
+        for members in rows_to_keep(findings):
             found.setdefault(members.pop("run_id"), []).append(members)
         version = self._version or self._now()
         self._connection.insert(

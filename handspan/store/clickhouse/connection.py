@@ -6,7 +6,7 @@ import functools
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -77,12 +77,8 @@ class Connection:
         **parameters: Any,
     ) -> Table:
         """`given` goes beside the query as a table of that name, so its length meets no limit."""
-        ids = None
-        if given is not None:
-            lines = b"".join(to_json([each]) + b"\n" for each in given)
-            ids = ExternalData(None, "given", lines, "JSONCompactEachRow", structure="id String")
         with self._explained():
-            result = self._client.query(sql, parameters, settings, external_data=ids)
+            result = self._client.query(sql, parameters, settings, external_data=_beside(given))
             columns = [_zoneless(column) for column in result.result_columns]
         return Table(list(result.column_names), list(zip(*columns, strict=True)))
 
@@ -90,6 +86,14 @@ class Connection:
         self, sql: str, given: Iterable[str] | None = None, **parameters: Any
     ) -> list[tuple[Any, ...]]:
         return self.table(sql, given, None, **parameters).rows
+
+    def stream(self, sql: str, given: Iterable[str], **parameters: Any) -> Iterator[Sequence[Any]]:
+        """Like `rows`, a block at a time, for a query that has no column of times."""
+        with (
+            self._explained(),
+            self._client.query_rows_stream(sql, parameters, external_data=_beside(given)) as rows,
+        ):
+            yield from rows
 
     def run(self, sql: str, **parameters: Any) -> None:
         with self._explained():
@@ -122,6 +126,14 @@ def connect(server: Server) -> Connection:
 def _connection(server: Server, process: int) -> Connection:
     """Kept, since making one takes three queries; but not across a fork."""
     return Connection(server)
+
+
+def _beside(given: Iterable[str] | None) -> ExternalData | None:
+    if given is None:
+        return None
+    # The client takes no data for no table, so an empty one has a blank line.
+    lines = b"".join(to_json([each]) + b"\n" for each in given) or b"\n"
+    return ExternalData(None, "given", lines, "JSONCompactEachRow", structure="id String")
 
 
 def _zoneless(column: Any) -> Any:

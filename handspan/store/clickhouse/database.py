@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,18 +12,17 @@ from pydantic_core import from_json
 from handspan.model import folder
 from handspan.model.records import Finding, Record, run_id_from
 from handspan.model.spans import Span
-from handspan.store.batches import line_batches, spans_by_run
+from handspan.store.batches import Row, line_batches, spans_by_run
 from handspan.store.clickhouse import keys, queries
 from handspan.store.clickhouse.checking import Checks
 from handspan.store.clickhouse.connection import Connection
 from handspan.store.clickhouse.loading import load_lines
 from handspan.store.clickhouse.pruning import ServerPruner
+from handspan.store.faults import Dated, Group, finding_of
 from handspan.store.paging import RunPage, StoreTotals, page_of_runs, totals_of
 from handspan.store.protocol import Loaded, RunRecords, Table
 from handspan.store.pruning import Pruner
-from handspan.store.selection import RunSummary, Selection, summaries_of
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
+from handspan.store.selection import RunSummary, Scope, Selection, summaries_of
 
 
 class ClickHouseStore:
@@ -46,9 +44,7 @@ class ClickHouseStore:
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
         chosen = selection or Selection()
-        since = chosen.since and (chosen.since - _EPOCH) // timedelta(microseconds=1)
-        asked = {"label": chosen.label, "agent": chosen.agent, "invocation": chosen.invocation}
-        given = {name: v for name, v in (asked | {"since": since}).items() if v is not None}
+        given = chosen.filters()
         rows = self._connection.rows(queries.runs(given), None, **given)
         return chosen.narrow(summaries_of(rows))
 
@@ -111,13 +107,29 @@ class ClickHouseStore:
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
         sizes = self._connection.rows(queries.RUN_SIZES, run_ids) if run_ids else []
-        return spans_by_run(sizes, lambda batch: self._connection.rows(queries.SPANS, batch))
+        return spans_by_run(sizes, self._spans_of)
+
+    def _spans_of(self, sizes: list[Row]) -> Sequence[Row]:
+        return self._connection.rows(queries.SPANS, [run_id for run_id, _ in sizes])
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
-        if not run_ids:
-            return []
-        columns, rows = self._connection.table(queries.FINDINGS, run_ids)
-        return [Finding(**dict(zip(columns, row, strict=True))) for row in rows]
+        return list(self.each_finding(run_ids)) if run_ids else []
+
+    def each_finding(self, run_ids: Sequence[str] | None) -> Iterator[Finding]:
+        rows = self._connection.stream(queries.FINDINGS, run_ids or (), every=run_ids is None)
+        return map(finding_of, rows)
+
+    def groups(self, run_ids: Sequence[str] | None) -> list[Group]:
+        faults = self._connection.rows(queries.FAULTS, run_ids or (), every=run_ids is None)
+        found = self._connection.rows(queries.WORST_FINDINGS, {row[1] for row in faults})
+        worst = {row[0]: finding_of(row[1:]) for row in found}
+        # Another checker may have taken a fault away between the two questions.
+        seen = [(row[2], Group(worst[row[0]], *row[3:])) for row in faults if row[0] in worst]
+        seen.sort(key=lambda s: (s[0], s[1].worst.rule, s[1].worst.field is None, s[1].worst.field))
+        return [group for _, group in seen]
+
+    def scope(self, run_ids: Sequence[str] | None) -> Scope:
+        return Scope(*self._connection.rows(queries.SCOPE, run_ids or (), every=run_ids is None)[0])
 
     def result_types(self) -> list[tuple[str, list[str], int]]:
         rows = self._connection.rows(queries.RESULT_TYPES)
@@ -127,6 +139,6 @@ class ClickHouseStore:
         return self._checks.unchecked_runs(rules, habits)
 
     def keep_findings(
-        self, run_ids: Sequence[str], findings: Sequence[Finding], *, complete: bool = True
+        self, run_ids: Sequence[str], findings: Sequence[Dated], *, complete: bool = True
     ) -> None:
         self._checks.keep_findings(run_ids, findings, complete=complete)

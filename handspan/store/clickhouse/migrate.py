@@ -33,7 +33,7 @@ def migrate(connection: Connection, *, create: bool) -> None:
             "Upgrade handspan. The store was not changed.",
         )
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
-        script = re.sub(r"(?m)^\s*--.*\n", "", migration.read_text(encoding="utf-8"))
+        script = re.sub(r"(?m)^[ \t]*--.*\n", "", migration.read_text(encoding="utf-8"))
         for statement in filter(str.strip, re.split(r"(?m);$", script)):
             connection.run(statement)
         connection.insert("internal_migrations", [{"version": number, "name": migration.stem}])

@@ -3,7 +3,9 @@
 ClickHouse reads an alias where a column of the same name is meant, so no alias here repeats one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
+
+from handspan.store.faults import FINDING_COLUMNS
 
 TABLES = """
 SELECT arrayStringConcat(groupArray(name), ' ') FROM system.tables
@@ -76,11 +78,33 @@ SPANS = f"""
 SELECT run_id, {_SPAN}, content FROM internal_live WHERE run_id IN given
 ORDER BY start_ns, end_ns DESC NULLS FIRST, span_id
 """
-FINDINGS = """
-SELECT * EXCEPT (owner, span_id, start_ns) FROM (SELECT * FROM findings WHERE run_id IN given) AS f
-LEFT JOIN (SELECT run_id AS owner, span_id, start_ns FROM internal_live WHERE run_id IN given) AS s
-    ON s.owner = f.run_id AND s.span_id = f.boundary_id
-ORDER BY start_ns, boundary_id, rule, field
+_CHOSEN = "({every:Bool} OR run_id IN given)"
+_FOUND = f"FROM internal_findings FINAL ARRAY JOIN found AS f WHERE {_CHOSEN}"
+_FINDING = ", ".join(name if name == "run_id" else f"f.{name}" for name in FINDING_COLUMNS)
+FINDINGS = f"""
+SELECT {_FINDING} {_FOUND}
+ORDER BY f.start_ns, f.boundary_id, f.rule, f.field, run_id, f.turn, f.fault
+"""
+# The figures come first, so that only the runs with a worst finding have their text read.
+_WEIGHT = "(coalesce(f.tokens, 0), f.start_ns, f.boundary_id, run_id, f.turn)"
+FAULTS = f"""
+SELECT f.fault, argMax(run_id, {_WEIGHT}), min((f.start_ns, f.boundary_id)), count(),
+    countIf(f.turn = 0), argMaxIf(run_id, (f.start_ns, f.boundary_id, run_id), f.turn = 0),
+    sum(coalesce(f.tokens, 0))
+{_FOUND} GROUP BY f.fault
+"""
+WORST_FINDINGS = f"""
+SELECT f.fault, {_FINDING} FROM internal_findings FINAL ARRAY JOIN found AS f WHERE run_id IN given
+ORDER BY {_WEIGHT} DESC LIMIT 1 BY f.fault
+"""
+SCOPE = f"""
+SELECT uniqExact(run_id), countIf(is_boundary), countIf(is_unjudged) FROM (
+    SELECT run_id, true AS is_boundary,
+        assembled AND coalesce(status, '') = 'unfinished' AND end_ns IS NOT NULL AS is_unjudged
+    FROM internal_live WHERE record = 'boundary' AND {_CHOSEN}
+    UNION ALL SELECT run_id, false, false FROM internal_findings FINAL
+    WHERE notEmpty(found) AND {_CHOSEN}
+)
 """
 
 _RUNS_WITH = "run_id IN (SELECT run_id FROM internal_live WHERE {})".format
@@ -90,12 +114,22 @@ _RUN_FILTERS = {
     + " AND toUnixTimestamp64Micro(started_at) >= {since:Int64}",
     "agent": _RUNS_WITH("agent = {agent:String} OR sender = {agent:String}"),
     "invocation": _RUNS_WITH("invocation = {invocation:String}"),
+    "name": _RUNS_WITH(
+        "run_name = {name:String} OR agent = {name:String} OR run_id = {keyed:String}"
+        " OR startsWith(run_id, {prefix:String})"
+    ),
 }
 
 
-def runs(filters: Iterable[str]) -> str:
-    conditions = " AND ".join(["true", *(_RUN_FILTERS[name] for name in filters)])
-    return f"SELECT * FROM runs WHERE {conditions} ORDER BY started_at, run_id"
+def runs(filters: Collection[str]) -> str:
+    """The rows of the `runs` view that pass those of `Selection.filters`."""
+    where = " AND ".join(["true", *(_RUN_FILTERS[n] for n in filters if n in _RUN_FILTERS)])
+    if "newest" in filters:
+        where = f"""run_id IN (
+            SELECT run_id FROM runs WHERE {where}
+            ORDER BY started_at DESC, run_id DESC LIMIT {{newest:UInt32}}
+        )"""
+    return f"SELECT * FROM runs WHERE {where} ORDER BY started_at, run_id"
 
 
 COUNTS = """

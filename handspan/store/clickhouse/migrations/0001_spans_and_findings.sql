@@ -73,13 +73,15 @@ PARTITION BY toYYYYMMDD(toDateTime(intDiv(start_ns, 1000000000), 'UTC'))
 ORDER BY (trace_id, span_id)
 SETTINGS index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;
 
--- All of a run's findings are one row, so that one insert replaces them.
+-- All of a run's findings are one row, so that one insert replaces them. The last three members
+-- order and group them without a join; see `faults.py`.
 CREATE TABLE IF NOT EXISTS internal_findings (
     run_id String,
     found Array(Tuple(
         rule String, severity String, boundary_id String, sender String, agent String,
         field Nullable(String), message String, fix String, source Nullable(String),
-        tokens Nullable(Int64), value Nullable(String), related_id Nullable(String)
+        tokens Nullable(Int64), value Nullable(String), related_id Nullable(String),
+        start_ns Int64, fault Int64, turn UInt32
     )) CODEC(ZSTD(3)),
     version UInt64
 )
