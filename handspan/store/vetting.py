@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import io
-from collections.abc import Iterable
 from typing import Any, get_args
 
 from pydantic_core import SchemaValidator
@@ -26,28 +25,47 @@ _ID = schema.str_schema(pattern="^(?:[0-9a-f]{2})+$")
 _SCALAR = schema.nullable_schema(
     schema.union_schema([_TEXT, schema.bool_schema(), schema.float_schema()], mode="left_to_right")
 )
-_BY_NAME: dict[str, schema.CoreSchema] = {
+_OTHER = schema.union_schema([_SCALAR, schema.list_schema(_SCALAR)], mode="left_to_right")
+_NAME = schema.nullable_schema(_TEXT)
+_COUNT = schema.nullable_schema(_NUMBER)
+_NAMES = schema.list_schema(_TEXT)
+
+Types = dict[str, schema.CoreSchema]
+
+
+def _each(kind: schema.CoreSchema, prefix: str, names: str) -> Types:
+    return dict.fromkeys((prefix + name for name in names.split()), kind)
+
+
+_TYPES: Types = {
     spans.RECORD: schema.literal_schema(["run", "boundary", "model_call", spans.SIGHTING]),
     "handspan.kind": schema.literal_schema(list(get_args(Kind))),
     facts.STATUS: schema.literal_schema(list(get_args(Status))),
     **dict.fromkeys(("handspan.sender", "gen_ai.agent.name", spans.RUN_ID), _TEXT),
-    **dict.fromkeys((spans.EXTRAS, spans.FINISH_REASONS), schema.list_schema(_TEXT)),
+    **dict.fromkeys((spans.EXTRAS, spans.FINISH_REASONS), _NAMES),
+    **dict.fromkeys((spans.SERVICE, spans.RETURNS, facts.ERROR_TYPE, facts.SCHEMA), _NAME),
+    **dict.fromkeys((facts.SERVER_TOKENS, facts.IN_CHAT, facts.TURN_LIMIT), _COUNT),
     **{name: schema.list_schema(_SCALAR) for names in PARALLEL for name in names},
+    **_each(_NAME, "handspan.", "run.name run.label parent_id source framework"),
+    **_each(_NAME, "gen_ai.", "request.model response.model provider.name"),
+    **_each(_NAME, "handspan.sighting.", "name sender model provider run_id run_name run_label"),
+    **_each(_COUNT, "handspan.", "offered_tokens delivered_tokens cost_usd contract.budget"),
+    **_each(_COUNT, "gen_ai.usage.", "input_tokens output_tokens cache_read.input_tokens"),
+    **_each(_COUNT, "handspan.sighting.", "input_tokens output_tokens cached_tokens"),
+    **_each(_NAMES, "handspan.fields.", "checked missing lost"),
+    **_each(_NAMES, "handspan.contract.", "requires keeps ignore"),
 }
-_BY_ENDING: dict[tuple[str, ...], schema.CoreSchema] = {
-    (".shape",): schema.literal_schema(list(get_args(Shape))),
-    (".heaviest.tokens",): schema.list_schema(_NUMBER),
-    ("tokens", ".cost_usd", ".budget"): schema.nullable_schema(_NUMBER),
-    (".fields", ".types", ".names", ".checked", ".missing", ".lost"): schema.list_schema(_TEXT),
-    (".requires", ".keeps", ".ignore"): schema.list_schema(_TEXT),
-    ("name", "label", ".model", ".source", ".framework", ".returns", ".argument", ".parent_id"): (
-        schema.nullable_schema(_TEXT)
-    ),
+_OF_A_PAYLOAD: Types = {
+    "tokens": _NUMBER,
+    "shape": schema.literal_schema(list(get_args(Shape))),
+    "argument": _NAME,
+    "heaviest.tokens": schema.list_schema(_NUMBER),
+    **_each(_NAMES, "", "fields types heaviest.names"),
+    **_each(_SCALAR, "", "is_json cut redacted estimated partial"),
 }
-_OTHER = schema.union_schema([_SCALAR, schema.list_schema(_SCALAR)], mode="left_to_right")
 
 
-def _object_of(members: dict[str, schema.CoreSchema]) -> SchemaValidator:
+def _object_of(members: Types) -> SchemaValidator:
     fields = {name: schema.typed_dict_field(member) for name, member in members.items()}
     return SchemaValidator(schema.typed_dict_schema(fields, config={"strict": True}))
 
@@ -77,7 +95,9 @@ def vetted(lines: bytes) -> bytes:
 def _is_span(line: bytes) -> bool:
     try:
         attributes = _LINE.validate_json(line)["attributes"]
-        validator, parallel = _demands(tuple(attributes), attributes.get(spans.RECORD))
+        validator, parallel = _demands(
+            tuple(attributes), attributes.get(spans.RECORD), spans.sides_of(attributes)
+        )
         validator.validate_python(attributes)
     except (ValueError, TypeError):
         return False
@@ -85,24 +105,20 @@ def _is_span(line: bytes) -> bool:
 
 
 @functools.lru_cache(maxsize=512)
-def _demands(names: tuple[str, ...], record: Any) -> tuple[SchemaValidator, list[tuple[str, ...]]]:
+def _demands(
+    names: tuple[str, ...], record: Any, sides: tuple[str, ...]
+) -> tuple[SchemaValidator, list[tuple[str, ...]]]:
     """Of spans with those attributes: the types, with any that is lacking, and the paired lists."""
-    needed = {spans.RECORD, *names, *(OF_A_BOUNDARY if record == "boundary" else ())}
-    parallel = [group for group in PARALLEL if not needed.isdisjoint(group)]
-    for side in _sides(names):
-        needed |= {f"{side}.tokens", f"{side}.shape"}
-        heaviest = (f"{side}.heaviest.names", f"{side}.heaviest.tokens")
-        parallel += [] if needed.isdisjoint(heaviest) else [heaviest]
-    return _object_of({name: _type_of(name) for name in needed.union(*parallel)}), parallel
-
-
-def _sides(names: Iterable[str]) -> set[str]:
-    """The prefix of each payload that any of the attributes describes."""
-    split = (name.split(".") for name in names)
-    found = (parts[1] for parts in split if len(parts) == 3 and parts[2] in ("tokens", "shape"))
-    return {f"handspan.{side}" for side in found}
-
-
-def _type_of(name: str) -> schema.CoreSchema:
-    by_ending = (kind for endings, kind in _BY_ENDING.items() if name.endswith(endings))
-    return _BY_NAME.get(name) or next(by_ending, _OTHER)
+    needed = {spans.RECORD, *names}
+    types, groups = dict(_TYPES), list(PARALLEL)
+    if record == "boundary":
+        needed.update(OF_A_BOUNDARY)
+    for side in sides if record in ("boundary", spans.SIGHTING) else ():
+        prefix = f"handspan.{side}."
+        types |= {prefix + figure: kind for figure, kind in _OF_A_PAYLOAD.items()}
+        groups.append((f"{prefix}heaviest.names", f"{prefix}heaviest.tokens"))
+        if not needed.isdisjoint(spans.payload_names(side).values()):
+            needed |= {f"{prefix}tokens", f"{prefix}shape"}
+    parallel = [group for group in groups if not needed.isdisjoint(group)]
+    members = {name: types.get(name, _OTHER) for name in needed.union(*parallel)}
+    return _object_of(members), parallel
