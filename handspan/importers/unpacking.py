@@ -19,7 +19,8 @@ _ARCHIVES = (
     (0, b"\xfd7zXZ", "compressed with xz"),
     (4, b"1AY&SY", "compressed with bzip2"),
     (0, GZIP, "compressed with gzip twice"),
-    (257, b"ustar", "a tar archive"),
+    (257, b"ustar\0", "a tar archive"),
+    (257, b"ustar  \0", "a tar archive"),
 )
 
 

@@ -58,7 +58,7 @@ def _gathered(log: LogFile) -> tuple[list[Any], list[int]]:
     for document in log.documents():
         values.append(document.value)
         lines.append(document.line)
-        if (chars := chars + len(document.text)) > limits.IMPORTED_RECORD_BYTES:
+        if (chars := chars + len(document.text) + 1) > limits.IMPORTED_RECORD_BYTES:
             raise log.too_large("this chat")
     return values, lines
 

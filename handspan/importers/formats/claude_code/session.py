@@ -225,7 +225,11 @@ class Session:
             (each for each in self._subagents.values() if each.tool_use_id == call.tool_use_id),
             None,
         )
-        return subagent.said(call.start_ns if call.timed else 0, ending.at_ns) if subagent else []
+        if subagent is None:
+            return []
+        # An agent that was resumed once may be resumed hundreds of times.
+        since_ns = call.start_ns if call.timed else 0
+        return subagent.said(since_ns, ending.at_ns, keep=call.resumes is not None)
 
 
 def _run_named_after(first_id: str, line: Line) -> Run:

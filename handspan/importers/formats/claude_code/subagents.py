@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,24 @@ class Subagent:
     """The call that started it. Older versions do not note it."""
     session_id: str
     briefing_id: str
+    _kept: list[tuple[int, Line]] = field(default_factory=list, compare=False)
 
-    def said(self, since_ns: int, until_ns: int) -> list[Line]:
-        """Its replies of that time that hold text."""
-        found = []
+    def said(self, since_ns: int, until_ns: int, *, keep: bool) -> list[Line]:
+        """Its replies of that time that hold text. `keep` spares the next call the file."""
+        replies = self._kept or list(self._replies())
+        if keep:
+            self._kept[:] = replies
+        return [line for reached, line in replies if reached <= until_ns and line.at_ns >= since_ns]
+
+    def _replies(self) -> Iterator[tuple[int, Line]]:
+        """Each with the latest time that the file has shown up to it."""
+        reached = 0
         # Damage is reported when the file is read for its model calls.
         with suppress(HandspanError), open_log(self.path) as log:
             for line in lines_of(log):
-                if line.timed and line.at_ns > until_ns:
-                    break
-                if line.kind == "assistant" and line.text and line.at_ns >= since_ns:
-                    found.append(line)
-        return found
+                reached = max(reached, line.at_ns) if line.timed else reached
+                if line.kind == "assistant" and line.text:
+                    yield reached, line
 
 
 class SubagentFinder:
