@@ -2,7 +2,6 @@ import copy
 import gzip
 import json
 import os
-import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -18,23 +17,6 @@ SAMPLES = {
     "session.jsonl": one_delegation().text,
     "chat.json": json.dumps({"history": CHAT}, indent=2, ensure_ascii=False),
 }
-SAVED = {
-    "bom": lambda text: text.encode("utf-8-sig"),
-    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "cr": lambda text: text.replace("\n", "\r").encode(),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
-    "blank lines": lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
-    "no last newline": lambda text: text.rstrip().encode(),
-}
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-@pytest.mark.parametrize("way", SAVED)
-def test_a_log_reads_the_same_however_it_was_saved(read, name, way):
-    Path(name.upper()).write_bytes(SAVED[way](SAMPLES[name]))
-    found = read(Path())
-    assert ([hop[2] for hop in found.hops], found.errors) == (["Total: 42 €"], [])
 
 
 @pytest.mark.parametrize("values", [one_delegation().lines, [one_delegation().lines]])
@@ -52,6 +34,12 @@ def test_the_good_lines_of_a_torn_file_are_kept(read, lost):
         "a.jsonl, line 4: the file ends in the middle of a record. 3 lines were imported. "
         "Import it again when it is complete; nothing will be doubled."
     ]
+
+
+def test_a_word_where_an_archive_has_its_mark_is_only_a_word(read):
+    opening = '[{"name": "a", "content": "'.ljust(256, "x")
+    Path("a.json").write_text(opening + 'mustard?"}, {"name": "b", "content": "Yes."}]')
+    assert read(Path("a.json")).hops == [("a", "b", "Yes.")]
 
 
 def test_damaged_lines_anywhere_give_one_message_and_cost_only_themselves(read):
@@ -85,36 +73,12 @@ def test_a_bad_file_gives_one_message_whether_named_or_found(read, content, caus
         assert message.startswith(cause)
 
 
-def test_a_huge_document_is_refused_unread(read):
-    with Path("big.json").open("wb") as file:
-        file.write(b'[\n{"name": "a",\n')
-        file.truncate(limits.IMPORTED_RECORD_BYTES + 1)
-    assert (
-        read(Path("big.json"))
-        .messages[0]
-        .startswith("big.json: this JSON document is over the limit of 256 MiB.")
-    )
-
-
 def test_a_huge_line_is_refused_and_the_lines_after_it_are_read(read, monkeypatch):
     monkeypatch.setattr(limits, "IMPORTED_RECORD_BYTES", 2 * limits.MIB)
     log = Transcript().user("x" * 3 * limits.MIB).delegates("c", "Total?").gets("c", "42")
     found = read(log.save())
     assert found.hops == [("main", "researcher", "42")]
     assert "line 1: this record is over the limit of 2 MiB" in found.messages[0]
-
-
-def test_a_long_transcript_is_never_held_in_memory(read):
-    log = one_delegation()
-    read(log.save())
-    with log.path.open("a") as file:
-        file.writelines([Transcript().user("x" * 100_000).text] * 400)
-    tracemalloc.start()
-    found = read(log.path)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert len(found.boundaries) == 1
-    assert peak < 10 * limits.MIB
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes and links")

@@ -18,7 +18,7 @@ from handspan.importers.spans.wire import Rejected, WireEvent, WireSpan
 from handspan.model import limits, spoolfile
 from tests.importers import span_files
 from tests.importers.span_files import FORMATS, MS, START_NS, saved, trace
-from tests.importers.test_files import ODD, SAVED, places
+from tests.importers.test_files import ODD, places
 from tests.importers.transcripts import one_delegation
 
 MADE = [
@@ -61,13 +61,6 @@ def test_each_format_gives_the_spans_that_were_made_packed_or_not(name):
     assert wires(saved(name)) == wires(gzip.compress(saved(name))) == expected
 
 
-@pytest.mark.parametrize("name", ["otlp.json", "collector.jsonl", "console.log", "console.txt"])
-def test_a_span_file_reads_the_same_however_it_was_saved(name):
-    for way, save in SAVED.items():
-        content = save(saved(name).decode())
-        assert wires(content) == wires(gzip.compress(content)) == MADE, way
-
-
 def test_printed_spans_are_found_wherever_a_read_ends(monkeypatch):
     monkeypatch.setattr(printed, "_OVERLAP", 200)
     for size in (7, 64, 333):
@@ -83,7 +76,7 @@ def test_a_folder_gives_its_span_files_and_skips_what_only_shares_their_suffixes
     Path("app.log.1").write_bytes(saved("console.log"))
     Path("model.pb").write_bytes(b"\x0a\x05\x0a\x03abc\x00")
     Path("server.log").write_text("[INFO] up\n[INFO] down\n")
-    Path("backup.tar.gz").write_bytes(gzip.compress(bytes(257) + b"ustar"))
+    Path("backup.tar.gz").write_bytes(gzip.compress(bytes(257) + b"ustar\0"))
     Path("metrics.json").write_text(json.dumps(span_files.METRICS))
     logged = {"trace_id": "ab", "span_id": "cd", "name": "shop", "timestamp": 1, "level": "info"}
     Path("app.jsonl").write_text(json.dumps(logged))

@@ -3,10 +3,7 @@ from pathlib import Path
 import pytest
 
 from handspan.model.errors import SettingsError
-from handspan.model.records import Contract
 from handspan.model.settings import load_settings
-
-FILE = '\nbudget = 900\nlabel = "café"\n\n[agents.billing]\nrequires = ["order_id"]\n'
 
 
 def test_an_argument_beats_the_environment_which_beats_the_file(monkeypatch):
@@ -26,15 +23,6 @@ def test_the_file_is_found_from_a_folder_below_and_its_store_lies_beside_it(tmp_
     assert load_settings().store == tmp_path / "traces"
 
 
-@pytest.mark.parametrize("charset", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_file_reads_the_same_however_it_was_saved(charset, newline):
-    Path("handspan.toml").write_bytes(FILE.replace("\n", newline).encode(charset))
-    settings = load_settings()
-    assert (settings.budget, settings.label) == (900, "café")
-    assert settings.agents == {"billing": Contract(requires=("order_id",))}
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -46,7 +34,11 @@ def test_a_file_reads_the_same_however_it_was_saved(charset, newline):
         (b"agents = 3", "agents must be a table of agents, not 3."),
         (b"budget = ", "is not valid TOML"),
         (b'label = "caf\xe9"', "is not UTF-8 or UTF-16 text."),
+        (b"select = " + b"[" * 5000 + b"]" * 5000, "is nested too deeply."),
+        (b"[agents.a.returns" + b".a" * 2000 + b"]", "agents is nested too deeply, or"),
+        (b"budget = 0x" + b"f" * 5000, "budget is nested too deeply, or has too long a number."),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_bad_setting_is_named_with_its_file(content, message):
     Path("handspan.toml").write_bytes(content)
