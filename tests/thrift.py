@@ -11,7 +11,7 @@ import typer.main
 from handspan.store.duck import connection, database
 from tests.engine import Engine
 
-ABOUT_THE_STORE = ("tests/api/", "tests/receiver/", "tests/store/")
+ABOUT_THE_STORE = ("tests/api/", "tests/failures/", "tests/receiver/", "tests/store/")
 
 
 def pytest_configure():

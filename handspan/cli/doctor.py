@@ -58,10 +58,16 @@ def command(
     clear: Annotated[
         bool, typer.Option("--clear", help="Forget warnings and losses once they are shown.")
     ] = False,
+    repair: Annotated[
+        bool,
+        typer.Option("--repair", help="First rebuild the database from what can be read of it."),
+    ] = False,
     format: options.FormatOption = options.Format.TEXT,
 ) -> None:
     """Say what is instrumented, spooled, dropped or wrong."""
     settings, problems = read_settings(store=store)
+    if repair:
+        _repair(settings)
     left = notes.read(settings.store)
     diagnosis = Diagnosis(
         settings.where,
@@ -88,6 +94,21 @@ def command(
         _print(diagnosis)
     if diagnosis.problems:
         raise typer.Exit(CANNOT)
+
+
+def _repair(settings: Settings) -> None:
+    if settings.server or not (settings.store / folder.DATABASE).exists():
+        raise HandspanError(f"the store {settings.where} has no database file to repair.")
+    from handspan.store.duck.repair import repair
+
+    done = repair(settings.store)
+    unread = {None: "the rest could not be read", 0: "none was lost"}
+    lost = unread.get(done.lost) or f"at most {done.lost:,} could not be read"
+    console(stderr=True).print(
+        f"Copied {counted(done.kept, 'record')} into a new database; {lost}. "
+        f"The old one is {inert(done.moved_to)}: delete it when you no longer need it.",
+        soft_wrap=True,
+    )
 
 
 def _when(note: notes.Note) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -59,8 +58,9 @@ def clear(store: Path) -> None:
 def _places(store: Path) -> Iterator[tuple[Path, str]]:
     """The spool, or where that is read-only, the folder for temporary files."""
     yield store / folder.SPOOL, "lost"
-    with suppress(OSError):
-        yield Path(tempfile.gettempdir()), f"handspan-{span_id_from(os.path.realpath(store))}-lost"
+    # Not `tempfile.gettempdir`, which gives none on a full disk.
+    temporary = os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp"
+    yield Path(temporary), f"handspan-{span_id_from(os.path.realpath(store))}-lost"
 
 
 def _tallies(place: Path, prefix: str) -> list[tuple[Path, str, int]]:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from handspan.store import StoreLockedError, open_store
+from handspan.store.shipper import hear_signals
 
+hear_signals()
 with suppress(StoreLockedError), open_store(Path(sys.argv[1]), wait=0):
     pass

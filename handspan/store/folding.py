@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
-from handspan.model import spoolfile
+from handspan.model import limits, spoolfile
 from handspan.model.errors import HandspanError
 from handspan.store.protocol import BATCH_BYTES, Loaded
 from handspan.store.vetting import vetted
+
+_LONGEST_LINE = 32 * limits.MIB
 
 
 class Destination(Protocol):
@@ -51,29 +53,29 @@ class Fold:
 
     def _read(self, path: Path) -> bool:
         """Takes the file's new, whole lines. True when its writer will add no more."""
-        if (version := spoolfile.version_of(path)) is None:
+        if (version := spoolfile.version_of(path)) is None or not path.is_file():
             return False
         if version > spoolfile.VERSION:
             raise HandspanError(
                 f"{path} was written by a newer handspan.", "Upgrade handspan to read it."
             )
-        with path.open("rb") as file:
+        with path.open("rb", buffering=limits.MIB) as file:
             finished = spoolfile.try_lock(file.fileno())
-            file.seek(self._offsets.get(path.name, 0))
-            while chunk := file.read(BATCH_BYTES) + file.readline():
-                # A live writer may be in the middle of the last line; a dead one left it torn.
-                whole = chunk if finished else chunk[: chunk.rfind(b"\n") + 1]
-                if whole:
-                    self._lines += whole if whole.endswith(b"\n") else whole + b"\n"
-                    self._offsets[path.name] = self._offsets.get(path.name, 0) + len(whole)
-                    self._moved.add(path.name)
+            reached = file.seek(self._offsets.get(path.name, 0))
+            for line, length in _lines(file):
+                if not line.endswith(b"\n"):
+                    # A live writer may be in the middle of the last line; a dead one left it torn.
+                    if not finished:
+                        break
+                    line += b"\n"
+                self._lines += line
+                self._offsets[path.name] = reached = reached + length
+                self._moved.add(path.name)
                 if len(self._lines) >= BATCH_BYTES:
                     self._commit()
                     if self._deadline is not None and time.monotonic() >= self._deadline:
                         self._loaded += Loaded(stopped=True)
                         return False
-                if not chunk.endswith(b"\n"):
-                    break
         return finished
 
     def _commit(self) -> None:
@@ -82,3 +84,15 @@ class Fold:
             self._loaded += self._destination.load(vetted(bytes(self._lines)), reached)
             self._lines.clear()
             self._moved.clear()
+
+
+def _lines(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each line and its length. Of one that is too long to be a span, only the two ends."""
+    while line := file.readline(_LONGEST_LINE):
+        length = len(line)
+        if length == _LONGEST_LINE:
+            start = line[:1]
+            while not line.endswith(b"\n") and (line := file.readline(limits.MIB)):
+                length += len(line)
+            line = start + line[-1:]
+        yield line, length

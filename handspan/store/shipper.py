@@ -5,6 +5,7 @@ while any program writes there, and ends when all is sent.
 """
 
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -62,7 +63,14 @@ def _send(settings: Settings) -> bool:
         return False
 
 
+def hear_signals() -> None:
+    """The tracer's thread blocks signals, and a process that it starts inherits that."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
 def _main(store: Path, lock: int | None) -> None:
+    hear_signals()
     server = server_at(os.environ["HANDSPAN_STORE"], "HANDSPAN_STORE")
     settings = Settings(store=store, server=server)
     if lock is None:  # Windows passes no descriptor on.

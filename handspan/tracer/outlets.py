@@ -56,7 +56,7 @@ class Outlets:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in a Rust extension is no Exception.
-            self.spool.lose(1, "fault")
+            self.spool.lose(1, "unwritable" if isinstance(error, OSError) else "fault")
             swallow("record a boundary", error)
             return
         if last and (job.live or (self._otlp and job.is_sampled)):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from handspan.model.settings import Settings
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 _OTLP_SECONDS_AT_EXIT = 3.0
 _OTLP_SECONDS_AT_DEATH = 1.0
+_SIGNALS = ("ALRM", "CHLD", "HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH")
 
 
 class Pipeline:
@@ -41,7 +45,7 @@ class Pipeline:
         # Our own threads belong to no agent.
         token = scope.active.set(None)
         try:
-            with endings.lock:
+            with endings.lock, _deaf():
                 if self._worker is None:
                     gathers = not _may_vanish()
                     self._otlp = self._sender(gathers=gathers) if self._may_export else None
@@ -103,6 +107,20 @@ class Pipeline:
         if self._worker:
             self._worker.disown()
         self._worker = self._otlp = None
+
+
+@contextmanager
+def _deaf() -> Iterator[None]:
+    """Threads that start meanwhile take no signal, which the program may block to wait for."""
+    if sys.platform == "win32":
+        yield
+        return
+    numbers = [signal.Signals[f"SIG{name}"] for name in _SIGNALS]
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def _may_vanish() -> bool:

@@ -59,7 +59,6 @@ class _Watch:
         _die()
 
     def _listen(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         with suppress(OSError):
             self.heard = bool(os.read(self._ear, 1))
         if self.heard:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from handspan.model import folder, limits, losses, spoolfile
+from handspan.model import folder, limits, losses, spooldraft, spoolfile
 from handspan.tracer.emptying import Emptying
 from handspan.tracer.guard import say, warn_once
 
@@ -116,15 +115,9 @@ class Spool:
             self._pause("spool_full", f"{self._folder} is full; any handspan command empties it")
             self._emptying.start()
             return None
-        path = self._path = self._folder / spoolfile.new_name()
-        # A reader deletes a spool file that nobody has locked, so it is locked before it is named.
-        draft = path if sys.platform == "win32" else path.with_suffix(".new")
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        self._descriptor = os.open(draft, flags, 0o600)
+        self._path = self._folder / spoolfile.new_name()
+        self._descriptor = spooldraft.created(self._path)
         self._inode, self._written = os.fstat(self._descriptor).st_ino, 0
-        spoolfile.try_lock(self._descriptor)
-        if draft != path:
-            draft.rename(path)
         self._emptying.opened()
         return self._descriptor
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from handspan.model import spoolfile
 from handspan.store.batches import sightings_apart
 from handspan.store.duck import loading_queries as queries
 from handspan.store.duck.sightings import keep_sightings
@@ -45,6 +46,9 @@ def load_lines(connection: DuckDBPyConnection, spool: Path, lines: bytes) -> Loa
 
 def fold(connection: DuckDBPyConnection, spool: Path, seconds: float | None) -> Loaded:
     discard_batches(spool)
+    if spoolfile.sizes(spool):
+        # New rows join the last ones. If those are damaged, the spool is the safer place.
+        connection.execute(queries.TRY_LAST_ROW).fetchall()
     return Fold(spool, _ToDatabase(connection, spool), seconds).run()
 
 

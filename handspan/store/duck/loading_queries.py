@@ -130,3 +130,6 @@ FOLDED = "SELECT file, bytes FROM internal.folded"
 FORGET_FOLDED = "DELETE FROM internal.folded WHERE file IN (SELECT unnest(?::VARCHAR[]))"
 NOTE_FOLDED = "INSERT INTO internal.folded SELECT unnest(?::VARCHAR[]), unnest(?::BIGINT[])"
 NOTE_DAMAGED = "INSERT INTO internal.state VALUES ('damaged_lines', ?)"
+TRY_LAST_ROW = """
+SELECT hash(COLUMNS(*)) FROM internal.spans WHERE rowid = (SELECT max(rowid) FROM internal.spans)
+"""

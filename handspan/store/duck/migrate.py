@@ -20,13 +20,19 @@ def format_version(connection: DuckDBPyConnection) -> int:
     return int(connection.execute(queries.FORMAT_VERSION).fetchall()[0][0])
 
 
-def migrate(connection: DuckDBPyConnection, database: Path) -> None:
+def known_version(connection: DuckDBPyConnection, database: Path) -> int:
+    """The database's format, unless it is newer than ours."""
     version = format_version(connection)
     if version > len(MIGRATIONS):
         raise HandspanError(
             f"{database} has format {version}; this handspan reads up to {len(MIGRATIONS)}.",
             "Upgrade handspan. The store was not changed.",
         )
+    return version
+
+
+def migrate(connection: DuckDBPyConnection, database: Path) -> None:
+    version = known_version(connection, database)
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
         connection.begin()
         connection.execute(queries.CREATE_MIGRATIONS)

@@ -9,7 +9,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from handspan.model import folder
 from handspan.store.duck import loading_queries as queries
+from handspan.store.duck.connection import unusable
 from handspan.store.protocol import Loaded
 
 _BATCH_PREFIX = "batch-"
@@ -26,10 +28,13 @@ class Staging:
 
     def from_lines(self, query: str, lines: bytes | bytearray) -> None:
         """DuckDB reads a file ten times as fast as it binds values."""
-        with tempfile.TemporaryDirectory(dir=self._spool, prefix=_BATCH_PREFIX) as scratch:
-            batch = Path(scratch, "spans.json")
-            batch.write_bytes(lines)
-            self.rows(query, {"path": glob.escape(str(batch))})
+        try:
+            with tempfile.TemporaryDirectory(dir=self._spool, prefix=_BATCH_PREFIX) as scratch:
+                batch = Path(scratch, "spans.json")
+                batch.write_bytes(lines)
+                self.rows(query, {"path": glob.escape(str(batch))})
+        except OSError as error:
+            raise unusable(self._spool.with_name(folder.DATABASE), error) from None
 
     def stage(self, lines: bytes | bytearray) -> int:
         """Gives how many of the lines are spans."""

@@ -1,0 +1,90 @@
+"""Making a new database of what can still be read in a damaged one."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from handspan.model import folder
+from handspan.model.spans import Span
+from handspan.store.batches import span_of
+from handspan.store.duck import queries
+from handspan.store.duck.connection import StoreDamagedError, connect, is_damage, log_of, unusable
+from handspan.store.duck.database import open_database
+from handspan.store.duck.migrate import known_version
+from handspan.store.duck.replacing import undisturbed
+from handspan.store.duck.sightings import with_their_text
+
+_TABLES = {"spans": 1, "sightings": 2}
+"""Each with the format that brought it. All else in the database is worked out from these."""
+_ROWS_AT_ONCE = 2048
+"""DuckDB reads that many together, so one bad block takes them all."""
+
+
+@dataclass(slots=True)
+class Repair:
+    moved_to: str
+    """Where the old file now lies."""
+    kept: int = 0
+    lost: int | None = 0
+    """The most records that could not be read. None if not even their number could."""
+
+
+def repair(store: Path) -> Repair:
+    """The old file keeps its name until the new one is whole, so a kill loses nothing."""
+    database = store / folder.DATABASE
+    aside = store / f"{folder.DATABASE}.damaged-{time.strftime('%Y%m%d')}-{os.urandom(2).hex()}"
+    scratch, outcome = store / f"{folder.DATABASE}.repair", Repair(str(aside))
+    with ExitStack() as stack:
+        old = None
+        with suppress(StoreDamagedError):
+            old = stack.enter_context(connect(database, sandboxed=True))
+        shutil.rmtree(scratch, ignore_errors=True)
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        with open_database(scratch, create=True, wait=0) as new:
+            if old is None:
+                outcome.lost = None
+            else:
+                new.add(_readable(old, database, outcome))
+        with undisturbed(store, alone=True):
+            for place, moved in ((database, aside), (scratch / folder.DATABASE, database)):
+                place.rename(moved)
+                if log_of(place).exists():
+                    log_of(place).rename(log_of(moved))
+    return outcome
+
+
+def _readable(old: duckdb.DuckDBPyConnection, database: Path, outcome: Repair) -> Iterator[Span]:
+    for table, since in _TABLES.items():
+        try:
+            if known_version(old, database) >= since:
+                [(end,)] = old.execute(queries.END_OF_ROWS.format(table)).fetchall()
+                for start in range(0, end, _ROWS_AT_ONCE):
+                    yield from _rows(old, table, range(start, end)[:_ROWS_AT_ONCE], outcome)
+        except duckdb.Error as error:
+            if not is_damage(error):
+                raise unusable(database, error) from None
+            outcome.lost = None
+
+
+def _rows(
+    old: duckdb.DuckDBPyConnection, table: str, ids: range, outcome: Repair
+) -> Iterator[Span]:
+    try:
+        rows = old.execute(queries.ROWS_BETWEEN.format(table), [ids.start, ids.stop]).fetchall()
+        spans = with_their_text(old, list(map(span_of, rows)))
+    except duckdb.Error as error:
+        if not is_damage(error):
+            raise
+        if outcome.lost is not None:
+            outcome.lost += len(ids)
+        return
+    outcome.kept += len(rows)
+    yield from spans
