@@ -67,16 +67,17 @@ class StoreUnderTest(Store):
             return "some records could not be kept, so there may be faults that nothing shows."
         try:
             with self._opened() as store:
-                runs, findings = self._judge(store, selection, settings)
+                judgement = self._judge(store, selection, settings)
+                groups = judgement.findings.groups()
         except HandspanError as error:
             return inert(f"{error}\n{error.next_step}".rstrip(), keep_lines=True)
-        if not any(finding.severity in failing for finding in findings):
+        if not any(group.worst.severity in failing for group in groups):
             return None
         text = io.StringIO()
         plain = Console(
             file=text, width=10_000, color_system=None, markup=False, highlight=False, emoji=False
         )
-        print_findings(plain, findings, runs)
+        print_findings(plain, groups, judgement.scope)
         # pytest's summary shows a message's first line, so the totals go there.
         blocks, _, totals = text.getvalue().rstrip().rpartition("\n")
         return f"{totals}\n\n{blocks}\nThe store is {inert(str(self.path))}"

@@ -13,7 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from handspan.analyzers.catalog import all_rules, broken_plugins, check_rule_names, chosen_rules
+from handspan.analyzers.catalog import (
+    all_rules,
+    broken_plugins,
+    check_rule_names,
+    chosen_rules,
+    usual_spelling,
+)
 from handspan.analyzers.habits import Habits, habits_of
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
@@ -60,7 +66,7 @@ def judged(
                     failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
             if findings:
                 findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
-            del run
+            run.forget()
         yield records, findings
 
 
@@ -182,7 +188,7 @@ def _is_silenced(finding: Finding, run: RunView) -> bool:
     ignored: Sequence[str] = [
         name for boundary in concerned if boundary for name in run.contract(boundary).ignore or ()
     ]
-    return finding.rule in (name.lower().replace("_", "-") for name in ignored)
+    return finding.rule in map(usual_spelling, ignored)
 
 
 def _fingerprint(settings: Settings) -> str:

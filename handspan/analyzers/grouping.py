@@ -1,43 +1,65 @@
-"""Findings of one fault, seen in many calls or runs, as one group."""
+"""Adding findings up by fault, as a store does for those that it keeps, and ranking the faults."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import Literal, TypeVar
 
 from handspan.model.records import SEVERITIES, Finding
+from handspan.store.faults import Group, fault_key
+
+K = TypeVar("K", bound=Hashable)
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
-    findings: list[Finding]
-    """Oldest first."""
+class Tally:
+    """Takes a fault's findings, oldest first, and keeps only two of them."""
 
-    @property
-    def worst(self) -> Finding:
-        """The one with the most tokens at stake; of equals, the newest."""
-        return max(reversed(self.findings), key=lambda finding: finding.tokens or 0)
+    __slots__ = ("_runs", "_times", "_tokens", "_worst", "newest")
 
-    @property
-    def run_ids(self) -> list[str]:
-        return list(dict.fromkeys(finding.run_id for finding in self.findings))
+    def __init__(self, first: Finding) -> None:
+        self._worst = self.newest = first
+        self._times, self._tokens = 1, first.tokens or 0
+        self._runs = {first.run_id: None}
+
+    def add(self, finding: Finding) -> None:
+        self.newest = finding
+        if (finding.tokens or 0) >= (self._worst.tokens or 0):
+            self._worst = finding
+        self._times += 1
+        self._tokens += finding.tokens or 0
+        self._runs.setdefault(finding.run_id)
+
+    def group(self) -> Group:
+        last_run_id = next(reversed(self._runs))
+        return Group(self._worst, self._times, len(self._runs), last_run_id, self._tokens)
+
+
+def tallied(findings: Iterable[Finding], key: Callable[[Finding], K]) -> dict[K, Tally]:
+    """In the order in which each key first came."""
+    tallies: dict[K, Tally] = {}
+    for finding in findings:
+        if tally := tallies.get(named := key(finding)):
+            tally.add(finding)
+        else:
+            tallies[named] = Tally(finding)
+    return tallies
 
 
 def grouped(findings: Iterable[Finding]) -> list[Group]:
     """Groups by rule, hop and field, the worst first. `findings` come oldest first."""
-    by_fault: dict[tuple[str | None, ...], list[Finding]] = defaultdict(list)
-    for f in findings:
-        by_fault[f.rule, f.severity, f.sender, f.agent, f.field, _place_in_code(f)].append(f)
-    return sorted(map(Group, by_fault.values()), key=_rank)
+    return ranked(tally.group() for tally in tallied(findings, fault_key).values())
 
 
-def _place_in_code(finding: Finding) -> str | None:
-    """Two functions of one name are two places to mend; two lines of a log are not."""
-    file = (finding.source or "").rpartition(":")[0]
-    return file if file.endswith(".py") else None
+def ranked(groups: Iterable[Group]) -> list[Group]:
+    def rank(group: Group) -> tuple[int, int, int]:
+        return SEVERITIES.index(group.worst.severity), -group.times, -(group.worst.tokens or 0)
+
+    return sorted(groups, key=rank)
 
 
-def _rank(group: Group) -> tuple[int, int, int]:
-    worst = group.worst
-    return SEVERITIES.index(worst.severity), -len(group.findings), -(worst.tokens or 0)
+def findings_by(groups: Iterable[Group], member: Literal["rule", "severity"]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for group in groups:
+        counts[getattr(group.worst, member)] += group.times
+    return counts

@@ -1,15 +1,12 @@
 """Judging under other options than the project's, as `check --budget` does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from handspan.analyzers.catalog import chosen_rules
-from handspan.analyzers.checking import Outcome, check_runs
-from handspan.analyzers.habits import habits_of
 from handspan.model.errors import HandspanError
 from handspan.model.options import positive
 from handspan.model.settings import Settings
-from handspan.store import Store
 
 RuleNames = str | Iterable[str] | None
 
@@ -25,15 +22,6 @@ def overridden(
     settings = replace(settings, ignore=settings.ignore + _names(ignore, "ignore"))
     chosen_rules(settings.select, settings.ignore)
     return settings
-
-
-def findings_under(
-    store: Store, run_ids: Sequence[str], usual: Settings, given: Settings
-) -> Outcome:
-    """The stored findings or, under other settings, ones worked out afresh and not stored."""
-    if given == usual:
-        return Outcome(store.findings(run_ids))
-    return check_runs(store.records(run_ids), given, habits_of(store.result_types(), usual))
 
 
 def _names(given: RuleNames, option: str) -> tuple[str, ...]:

@@ -91,5 +91,5 @@ def _theme() -> dict[str, str]:
     """The page's light theme."""
     sheets = (files("handspan.dashboards.report") / "static").iterdir()
     css = "".join(sheet.read_text("utf-8") for sheet in sheets if sheet.name.endswith(".css"))
-    roots = "".join(re.findall(r"^:root\s*\{(.*?)\}", css, re.DOTALL | re.MULTILINE))
-    return dict(re.findall(r"(--[\w-]+):\s*([^;]+);", roots))
+    roots = "".join(re.findall(r"^:root\s*\{([^{}]*)\}", css, re.MULTILINE))
+    return dict(re.findall(r"(?<![\w-])(--[\w-]+):\s*+([^;:]+);", roots))

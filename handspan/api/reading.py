@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from handspan import store as kept
 from handspan.analyzers.checking import refresh_findings
-from handspan.analyzers.overrides import RuleNames, findings_under, overridden
+from handspan.analyzers.choosing import Chooser, Judgement
+from handspan.analyzers.findings import FreshFindings
+from handspan.analyzers.overrides import RuleNames, overridden
 from handspan.api.filters import Filters, selection_of
 from handspan.api.rows import Boundary, Finding, ModelCall, Rows, Run
-from handspan.model import folder, records
+from handspan.model import folder
 from handspan.model.charset import well_formed
 from handspan.model.errors import HandspanError
 from handspan.model.server import Server
 from handspan.model.settings import Settings, read_settings
-from handspan.store import RunSummary, Selection
+from handspan.store import Selection
+from handspan.store.protocol import reads_findings
 from handspan.tracer import recorder
 
 if TYPE_CHECKING:
@@ -79,8 +82,8 @@ class Store:
         """
         with self._opened() as store:
             settings = overridden(self._settings(), select, ignore, budget)
-            _, findings = self._judge(store, selection_of(filters), settings)
-        return Rows(Finding(**asdict(finding)) for finding in findings)
+            findings = self._judge(store, selection_of(filters), settings).findings
+            return Rows(Finding(**asdict(finding)) for finding in findings)
 
     def sql(self, query: str) -> list[dict[str, Any]]:
         """The rows of one SELECT over `runs`, `boundaries`, `model_calls` and `findings`."""
@@ -88,13 +91,11 @@ class Store:
             if not isinstance(query, str):
                 raise HandspanError(f"a query is a string, not {type(query).__name__}.")
             with self._opened() as store:
-                _raise_failures(refresh_findings(store, self._settings()))
-            columns, rows = kept.query(self._settings(), well_formed(query))
-        keys = [
-            f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name
-            for at, name in enumerate(columns)
-        ]
-        return Rows(dict(zip(keys, map(_zoned, row), strict=True)) for row in rows)
+                if reads_findings(query):
+                    _raise_failures(refresh_findings(store, self._settings()))
+            table = kept.query(self._settings(), well_formed(query))
+        keys = table.distinct_columns
+        return Rows(dict(zip(keys, map(_zoned, row), strict=True)) for row in table.rows)
 
     def figure(
         self,
@@ -111,9 +112,9 @@ class Store:
         with self._opened() as store:
             draw, selection = chart_named(name), selection_of(filters)
             settings = overridden(self._settings(), None, None, budget)
-            run_ids = [run.run_id for run in self._runs_to_judge(store, selection)]
+            run_ids = [run.run_id for run in self._chooser(store).active(selection)]
             # These charts show sizes alone, so no rule need run.
-            report = gather(store, Subject(run_ids, [], selection, settings), Limits())
+            report = gather(store, Subject(run_ids, FreshFindings(), selection, settings), Limits())
         return draw(report)
 
     def _settings(self) -> Settings:
@@ -146,29 +147,19 @@ class Store:
             rows = store.rows(view, run_ids, selection.agent)
         return [row | {"started_at": _zoned(row["started_at"])} for row in rows]
 
-    def _runs_to_judge(self, store: kept.Store, selection: Selection) -> list[RunSummary]:
-        if runs := [run for run in store.runs(selection) if run.boundaries or run.model_calls]:
-            return runs
-        if any(run.boundaries or run.model_calls for run in store.runs()):
-            raise HandspanError("no run matches what you asked for.", "`runs()` lists them.")
-        raise HandspanError(
+    def _chooser(self, store: kept.Store) -> Chooser:
+        when_empty = HandspanError(
             f"the store {self._where} is empty: no boundary has been recorded there.",
             self._HOW_TO_RECORD,
         )
+        return Chooser(store, self._settings(), when_empty, "`runs()` lists them.")
 
-    def _judge(
-        self, store: kept.Store, selection: Selection, settings: Settings
-    ) -> tuple[list[RunSummary], list[records.Finding]]:
-        """Under other settings than the project's, findings are worked out afresh, not stored."""
-        runs = self._runs_to_judge(store, selection)
-        run_ids = [run.run_id for run in runs]
-        _raise_failures(refresh_findings(store, usual := self._settings()))
-        outcome = findings_under(store, run_ids, usual, settings)
-        _raise_failures(outcome.failures)
-        findings = outcome.findings
-        faulty = {finding.run_id for finding in findings}
-        shown = [run for run in runs if run.boundaries or run.run_id in faulty] or runs
-        return shown, [finding for finding in findings if selection.covers(finding)]
+    def _judge(self, store: kept.Store, selection: Selection, settings: Settings) -> Judgement:
+        chooser = self._chooser(store)
+        _raise_failures(refresh_findings(store, chooser.settings))
+        judgement = chooser.judge(selection, settings)
+        _raise_failures(judgement.failures)
+        return judgement
 
 
 def store_at(path: str | os.PathLike[str] | None) -> Store:

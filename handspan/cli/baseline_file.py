@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from handspan.analyzers import baseline
 from handspan.analyzers.baseline import Baseline, Fault
 from handspan.dashboards.text import counted, inert
 from handspan.model.errors import HandspanError
-from handspan.model.records import Finding
 from handspan.store import RunRecords
+from handspan.store.faults import Group
 
 
 def read(path: Path) -> Baseline:
@@ -26,9 +26,9 @@ def read(path: Path) -> Baseline:
         ) from None
 
 
-def write(path: Path, findings: Sequence[Finding]) -> str:
+def write(path: Path, groups: Sequence[Group]) -> str:
     """Gives a sentence on what was written."""
-    known = baseline.baseline_of(findings)
+    known = baseline.baseline_of(group.worst for group in groups)
     try:
         path.write_bytes(baseline.encode(known))
     except OSError as error:
@@ -36,13 +36,13 @@ def write(path: Path, findings: Sequence[Finding]) -> str:
             f"the baseline {path} cannot be written: {error.strerror}.",
             "Name a file in a folder that exists and that you may write to.",
         ) from None
-    held = f"{counted(len(known), 'entry')} for {counted(len(findings), 'finding')}"
+    held = f"{counted(len(known), 'entry')} for {counted(sum(g.times for g in groups), 'finding')}"
     return inert(f"Wrote {held} to {path}. `check --baseline {path}` leaves them out.")
 
 
 @dataclass(frozen=True, slots=True)
 class Sifted:
-    new: list[Finding]
+    new: list[Group]
     suppressed: int
     fixed: Baseline
     unchecked: Baseline
@@ -67,18 +67,21 @@ class Sifted:
 
 def sift(
     known: Baseline,
-    findings: Sequence[Finding],
-    runs: Iterable[RunRecords],
+    groups: Sequence[Group],
+    runs: Callable[[], Iterable[RunRecords]],
     rules: Collection[str],
     agent: str | None,
 ) -> Sifted:
     """`runs` are only read if an entry has no finding, to learn whether its agents ran."""
-    new = [finding for finding in findings if not baseline.is_known(finding, known)]
-    absent = sorted(known.keys() - set(map(Fault.of, findings)))
+    new = [group for group in groups if not baseline.is_known(group.worst, known)]
+    absent = sorted(known.keys() - {Fault.of(group.worst) for group in groups})
+    sought = {name for fault in absent for name in (fault.sender, fault.agent)}
     ran: set[str] = set()
-    for run in runs if absent else ():
+    for run in runs() if absent else ():
         ran.update(boundary.sender for boundary in run.boundaries)
         ran.update(boundary.agent for boundary in run.boundaries if boundary.status == "ok")
+        if sought <= ran:
+            break
     fixed = {
         fault: known[fault]
         for fault in absent
@@ -87,4 +90,5 @@ def sift(
         and agent in (None, fault.sender, fault.agent)
     }
     unchecked = {fault: known[fault] for fault in absent if fault not in fixed}
-    return Sifted(new, len(findings) - len(new), fixed, unchecked)
+    suppressed = sum(group.times for group in groups) - sum(group.times for group in new)
+    return Sifted(new, suppressed, fixed, unchecked)

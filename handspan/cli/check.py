@@ -1,24 +1,29 @@
 """`handspan check`: the findings, grouped, and an exit code for CI."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from handspan.analyzers.baseline import is_known
 from handspan.analyzers.catalog import chosen_rules
+from handspan.analyzers.grouping import findings_by
 from handspan.analyzers.overrides import overridden
 from handspan.analyzers.rule import Rule
+from handspan.analyzers.shelf import Shelf
 from handspan.cli import baseline_file, options
 from handspan.cli.output import CANNOT, FINDINGS, print_json
 from handspan.cli.reading import read_store
 from handspan.dashboards.ci import github, junit, sarif
 from handspan.dashboards.ci.notices import Notice, notices_of
 from handspan.dashboards.terminal import GROUPS_SHOWN, console, print_findings, totals
+from handspan.dashboards.text import not_judged
 from handspan.model.errors import HandspanError
-from handspan.model.records import SEVERITIES
+from handspan.model.records import SEVERITIES, Finding
 from handspan.model.settings import load_settings
 
 
@@ -76,40 +81,54 @@ def command(
     rules = chosen_rules(judged_by.select, judged_by.ignore)
     selection = options.selection(run, label, since, agent)
     with read_store(settings) as reading:
-        runs = reading.runs(selection)
-        findings = reading.findings(runs, selection, judged_by)
-        sifted = None
+        judgement = reading.judge(selection, judged_by)
+        reading.report(judgement.failures)
+        groups, scope, sifted = judgement.findings.groups(), judgement.scope, None
         if known is not None:
-            records = reading.store.records([each.run_id for each in runs])
             ran = {rule.name for rule in rules} - reading.failed
-            sifted = baseline_file.sift(known, findings, records, ran, agent)
+            sifted = baseline_file.sift(
+                known, groups, lambda: reading.store.records(reading.run_ids(judgement)), ran, agent
+            )
+        if format is not Format.TEXT:
+            new = (f for f in judgement.findings if not (known and is_known(f, known)))
+            if format is Format.JSON:
+                listed = _by_severity(new)
+            else:
+                notices = notices_of(new, scope.runs, Path.cwd())
 
     remarks = []
     if sifted:
-        findings, remarks = sifted.new, list(sifted.lines())
+        groups, remarks = sifted.new, list(sifted.lines())
     elif write_baseline and reading.failed:
         remarks = ["The baseline was not written, since a rule failed."]
     elif write_baseline:
-        remarks, fail_on = [baseline_file.write(write_baseline, findings)], FailOn.NEVER
+        remarks, fail_on = [baseline_file.write(write_baseline, groups)], FailOn.NEVER
     failing = () if fail_on is FailOn.NEVER else SEVERITIES[: list(FailOn).index(fail_on) + 1]
 
     if format is Format.TEXT:
-        print_findings(console(), findings, runs, None if every else GROUPS_SHOWN)
+        print_findings(console(), groups, scope, None if every else GROUPS_SHOWN)
     elif format is Format.JSON:
-        data: dict[str, Any] = {
-            "findings": sorted(findings, key=lambda f: SEVERITIES.index(f.severity))
-        }
+        data: dict[str, Any] = {"findings": listed}
         print_json(data | {"baseline": sifted.as_json()} if sifted else data)
+        if scope.unjudged:
+            remarks.insert(0, not_judged(scope.unjudged))
     else:
-        notices = notices_of(findings, len(runs), Path.cwd())
         _print_for_ci(format, notices, rules, failing, reading.failed)
-        remarks.insert(0, totals(findings, runs).plain)
+        remarks.insert(0, totals(findings_by(groups, "severity"), scope).plain)
     for remark in remarks:
         print(github.as_log_line(remark), file=sys.stdout if format is Format.TEXT else sys.stderr)
     if reading.failed:
         raise typer.Exit(CANNOT)
-    if any(finding.severity in failing for finding in findings):
+    if any(group.worst.severity in failing for group in groups):
         raise typer.Exit(FINDINGS)
+
+
+def _by_severity(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Reads them all now, so that the store is closed before the first is printed."""
+    shelves = {severity: Shelf[Finding]() for severity in SEVERITIES}
+    for finding in findings:
+        shelves[finding.severity].append(finding)
+    return chain.from_iterable(shelves.values())
 
 
 def _print_for_ci(

@@ -40,8 +40,7 @@ def command(
     ledger = Ledger(selection)
     with read_store(settings) as reading, progress("Adding up") as advance:
         # A run with model calls and no boundary has no fault, but it is on the bill.
-        chosen = [*reading.runs(selection), *reading.store.runs(selection)]
-        run_ids = list({run.run_id for run in chosen if run.boundaries or run.model_calls})
+        run_ids = [run.run_id for run in reading.active(selection)]
         for done, records in enumerate(reading.store.records(run_ids), start=1):
             ledger.add(RunView(records.boundaries, settings, records.model_calls))
             advance(done, len(run_ids))

@@ -41,7 +41,7 @@ def command(
             paths += next(filter(None, tries), [])
             advance(done, len(runs))
     if format is options.Format.JSON:
-        print_json({"paths": paths})
+        print_json({"paths": iter(paths)})
     elif paths:
         print_paths(console(), wanted, paths, every=every)
     else:

@@ -33,7 +33,25 @@ def complain(error: HandspanError) -> None:
 
 def print_json(data: Any) -> None:
     """ASCII only, so that no text in it can act on a terminal or fail to encode."""
-    print(json.dumps(_jsonable(data), indent=2))
+    sys.stdout.writelines(_json_pieces(data, "\n"))
+    print()
+
+
+def _json_pieces(value: Any, newline: str) -> Iterator[str]:
+    """An iterator, alone or as a member, is written as a list, an item at a time."""
+    if isinstance(value, Iterator):
+        marks, members = "[]", (("", item) for item in value)
+    elif isinstance(value, dict) and any(isinstance(item, Iterator) for item in value.values()):
+        marks, members = "{}", ((f"{json.dumps(key)}: ", item) for key, item in value.items())
+    else:
+        yield json.dumps(_jsonable(value), indent=2).replace("\n", newline)
+        return
+    lead = marks[0]
+    for name, item in members:
+        yield f"{lead}{newline}  {name}"
+        yield from _json_pieces(item, f"{newline}  ")
+        lead = ","
+    yield newline + marks[1] if lead == "," else marks
 
 
 def _jsonable(value: Any) -> Any:

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from handspan.analyzers.findings import FreshFindings
 from handspan.analyzers.overrides import overridden
 from handspan.cli import options
-from handspan.cli.output import complain
+from handspan.cli.output import complain, progress
 from handspan.cli.reading import read_store
 from handspan.dashboards.report.formats import format_of
 from handspan.dashboards.report.gathering import Subject, gather
@@ -49,14 +50,18 @@ def command(
     report = None
     if may_hold_records(settings):
         with suppress(EmptyStoreError), read_store(settings) as reading:
-            if any(run.boundaries or run.model_calls for run in reading.store.runs()):
-                runs = reading.runs(selection)
-                findings = reading.findings(runs, selection, judged_by)
-                run_ids = [run.run_id for run in runs]
-                subject = Subject(
-                    run_ids, findings, selection, judged_by, not reading.failed, not no_content
-                )
-                report = gather(reading.store, subject, format.limits)
+            judgement = reading.judge(selection, judged_by)
+            reading.report(judgement.failures)
+            subject = Subject(
+                reading.run_ids(judgement),
+                judgement.findings,
+                selection,
+                judged_by,
+                complete=not reading.failed,
+                content=not no_content,
+            )
+            with progress("Adding up") as advance:
+                report = gather(reading.store, subject, format.limits, advance)
     save(format.render(report or _of_nothing(judged_by, format.limits)), output)
     if report is None:
         complain(nothing_recorded(settings.where))
@@ -66,4 +71,4 @@ def command(
 def _of_nothing(settings: Settings, limits: Limits) -> Report:
     """From a store of its own, so that a mistyped --store leaves no folder behind."""
     with TemporaryDirectory() as scratch, open_store(Path(scratch), create=True) as store:
-        return gather(store, Subject([], [], Selection(), settings), limits)
+        return gather(store, Subject([], FreshFindings(), Selection(), settings), limits)

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from handspan.analyzers.grouping import ranked
 from handspan.cli import options
 from handspan.cli.child import exit_like, run_child
 from handspan.cli.output import complain
@@ -85,9 +86,10 @@ def _print_findings(settings: Settings, invocation: str) -> None:
     if (settings.store / folder.SPOOL).exists():
         with read_store(settings) as reading:
             runs = reading.worth_showing(reading.store.runs(selection))
-            findings = reading.findings(runs, selection)
+            run_ids = [run.run_id for run in runs]
+            groups, scope = ranked(reading.store.groups(run_ids)), reading.store.scope(run_ids)
         if runs:
             errors.print()
-            print_findings(errors, findings, runs, GROUPS_SHOWN)
+            print_findings(errors, groups, scope, GROUPS_SHOWN)
             return
     errors.print("\nNo handoff was seen. `handspan doctor` says what is traced.")

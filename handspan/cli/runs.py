@@ -1,17 +1,19 @@
 """`handspan runs`: a line for each run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
+from handspan.analyzers.findings import StoredFindings
 from handspan.cli import options
 from handspan.cli.output import print_json
 from handspan.cli.reading import read_store
 from handspan.dashboards.terminal import console, print_rows, severity_tally
 from handspan.dashboards.text import counted
-from handspan.model.records import SEVERITIES, Finding
+from handspan.model.records import SEVERITIES
 from handspan.model.settings import load_settings
 
 _RUNS_SHOWN = 50
@@ -34,12 +36,12 @@ def command(
     with read_store(load_settings(store=store)) as reading:
         runs = reading.store.runs(selection)[::-1]
         shown = runs if every or format is options.Format.JSON else runs[:_RUNS_SHOWN]
-        found: dict[str, list[Finding]] = defaultdict(list)
-        for finding in reading.findings(shown, selection):
-            found[finding.run_id].append(finding)
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for finding in StoredFindings(reading.store, [run.run_id for run in shown], selection):
+            found[finding.run_id][finding.severity] += 1
 
     if format is options.Format.JSON:
-        print_json([asdict(run) | {"findings": _counts(found[run.run_id])} for run in shown])
+        print_json(asdict(run) | {"findings": _counts(found.pop(run.run_id, {}))} for run in shown)
         return
     out = console()
     if not runs:
@@ -61,8 +63,8 @@ def command(
         out.print(f"\nAnd {counted(older, 'older run')}; --all lists them.")
 
 
-def _counts(findings: list[Finding]) -> dict[str, int]:
-    return {level: sum(f.severity == level for f in findings) for level in SEVERITIES}
+def _counts(found: Mapping[str, int]) -> dict[str, int]:
+    return {level: found.get(level, 0) for level in SEVERITIES}
 
 
 def _shortened(name: str) -> str:

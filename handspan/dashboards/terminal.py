@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from handspan.analyzers.grouping import Group, grouped
-from handspan.dashboards.text import counted, inert
-from handspan.model.records import SEVERITIES, Finding
-from handspan.store import RunSummary
+from handspan.analyzers.grouping import findings_by
+from handspan.dashboards.text import counted, inert, not_judged
+from handspan.model.records import SEVERITIES
+from handspan.store import Scope
+from handspan.store.faults import Group
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 GROUPS_SHOWN = 12
@@ -29,19 +30,19 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_findings(
-    out: Console, findings: Sequence[Finding], runs: Sequence[RunSummary], limit: int | None = None
+    out: Console, groups: list[Group], scope: Scope, limit: int | None = None
 ) -> None:
     """One block for each fault, the worst first, and a line of totals."""
-    shown, rest = _worst(grouped(findings), limit)
+    shown, rest = _worst(groups, limit)
     for group in shown:
-        out.print(_block(group, len(runs)), soft_wrap=True)
+        out.print(_block(group, scope.runs), soft_wrap=True)
         out.print()
     if rest:
-        by_rule = Counter(finding.rule for group in rest for finding in group.findings)
+        by_rule = findings_by(rest, "rule")
         tally = ", ".join(f"{count:,} {rule}" for rule, count in by_rule.items())
         out.print(f"At {counted(len(rest), 'more hop')}: {tally}.")
         out.print("`handspan check --all` lists them.\n")
-    out.print(totals(findings, runs))
+    out.print(totals(findings_by(groups, "severity"), scope), soft_wrap=True)
 
 
 def _worst(groups: list[Group], limit: int | None) -> tuple[list[Group], list[Group]]:
@@ -49,7 +50,7 @@ def _worst(groups: list[Group], limit: int | None) -> tuple[list[Group], list[Gr
     seen: Counter[str] = Counter()
     turns = []
     for rank, group in enumerate(groups):
-        seen[rule := group.findings[0].rule] += 1
+        seen[rule := group.worst.rule] += 1
         turns.append((seen[rule], rank))
     chosen = {rank for _, rank in sorted(turns)[:limit]}
     ranked = list(enumerate(groups))
@@ -58,14 +59,15 @@ def _worst(groups: list[Group], limit: int | None) -> tuple[list[Group], list[Gr
     ]
 
 
-def totals(findings: Iterable[Finding], runs: Sequence[RunSummary]) -> Text:
-    scope = f"{counted(sum(r.boundaries for r in runs), 'boundary')} of {counted(len(runs), 'run')}"
-    tally = severity_tally(findings)
-    return Text.assemble(tally or Text("No findings", "bold green"), f" in {scope}.")
+def totals(counts: Counter[str], scope: Scope) -> Text:
+    """`counts` has the findings of each severity."""
+    within = f" in {counted(scope.boundaries, 'boundary')} of {counted(scope.runs, 'run')}."
+    clean = Text("No findings", "bold" if scope.unjudged else "bold green")
+    line = Text.assemble(severity_tally(counts) or clean, within)
+    return line.append(f" {not_judged(scope.unjudged)}", "yellow") if scope.unjudged else line
 
 
-def severity_tally(findings: Iterable[Finding]) -> Text:
-    counts = Counter(finding.severity for finding in findings)
+def severity_tally(counts: Counter[str]) -> Text:
     return Text(", ").join(
         Text(counted(counts[level], "note" if level == "info" else level), SEVERITY_STYLES[level])
         for level in SEVERITIES
@@ -83,11 +85,10 @@ def _block(group: Group, runs: int) -> Text:
         ("  Fix: ", "green"),
         inert(finding.fix),
     )
-    times, seen_in = len(group.findings), group.run_ids
-    if runs > 1 or times > 1:
-        often = f"{times:,} times " if times > len(seen_in) else ""
-        where = f"{len(seen_in):,} of {counted(runs, 'run')}"
-        block.append(f"\n  Seen {often}in {where}, last {seen_in[-1][:8]}.", "dim")
+    if runs > 1 or group.times > 1:
+        often = f"{group.times:,} times " if group.times > group.runs else ""
+        where = f"{group.runs:,} of {counted(runs, 'run')}"
+        block.append(f"\n  Seen {often}in {where}, last {group.last_run_id[:8]}.", "dim")
     return block
 
 

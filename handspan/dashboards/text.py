@@ -32,3 +32,7 @@ def duration(milliseconds: float) -> str:
     if milliseconds < 120_000:
         return f"{milliseconds / 1000:.1f} s"
     return f"{milliseconds / 60_000:.0f} min"
+
+
+def not_judged(boundaries: int) -> str:
+    return f"{counted(boundaries, 'boundary')} could not be judged: the tracer sent no result content."

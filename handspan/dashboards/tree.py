@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
@@ -17,7 +17,7 @@ from handspan.dashboards.text import counted, duration, inert
 from handspan.model import facts
 from handspan.model.records import Boundary, Finding
 from handspan.model.settings import Settings
-from handspan.store import RunSummary
+from handspan.store import RunSummary, Scope
 
 
 def print_tree(
@@ -49,7 +49,7 @@ def print_tree(
     out.print()
     print_cost_lines(out, economics)
     out.print()
-    out.print(totals(findings, [run]))
+    out.print(totals(Counter(f.severity for f in findings), Scope(1, run.boundaries)))
 
 
 def _line(finding: Finding, trunk: str) -> Text:

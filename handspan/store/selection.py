@@ -56,7 +56,7 @@ class Selection:
 
     def filters(self) -> dict[str, str | int]:
         """As a query's parameters. What they leave of the runs, `narrow` decides on."""
-        since = self.since and (self.since - _EPOCH) // timedelta(microseconds=1)
+        since = (self.since - _EPOCH) // timedelta(microseconds=1) if self.since else None
         asked = {"label": self.label, "agent": self.agent, "invocation": self.invocation}
         given: dict[str, str | int | None] = {**asked, "since": since}
         if self.run == "last":

@@ -19,7 +19,6 @@ from handspan.analyzers.comparison.figures import (
 )
 from handspan.analyzers.comparison.hops import cost_changes, figures_of, hop_changes, middle
 from handspan.analyzers.comparison.sides import Hop, Side
-from handspan.analyzers.grouping import Group
 from handspan.model.records import SEVERITIES, Finding, Severity
 
 
@@ -74,7 +73,7 @@ def _finding_changes(before: Side, after: Side) -> Iterator[FindingChange]:
             if not any(f.severity == severity for f in (*old[fault], *new[fault])):
                 continue
             was, now = (
-                Group([f for f in faults[fault] if SEVERITIES.index(f.severity) <= level])
+                [f for f in faults[fault] if SEVERITIES.index(f.severity) <= level]
                 for faults in (old, new)
             )
             if change := _finding_change(fault, severity, (before, was), (after, now)):
@@ -84,14 +83,18 @@ def _finding_changes(before: Side, after: Side) -> Iterator[FindingChange]:
 
 
 def _finding_change(
-    fault: Fault, severity: Severity, before: tuple[Side, Group], after: tuple[Side, Group]
+    fault: Fault,
+    severity: Severity,
+    before: tuple[Side, list[Finding]],
+    after: tuple[Side, list[Finding]],
 ) -> FindingChange | None:
     ran_before, ran_after = (side.agent_runs[fault.agent] for side, _ in (before, after))
     counts = []
-    for side, group in (before, after):
+    for side, findings in (before, after):
         # An agent that one side never ran may just be a rare one, so all runs count then.
         could = side.agent_runs[fault.agent] if ran_before and ran_after else side.runs
-        counts.append((len(group.run_ids), max(could, len(group.run_ids))))
+        seen_in = len({finding.run_id for finding in findings})
+        counts.append((seen_in, max(could, seen_in)))
     was, now = counts
     rare = is_rare(Share(was[1], before[0].runs), Share(now[1], after[0].runs))
     shift = share_shift(Share(*was), Share(*now), rare)
@@ -101,7 +104,7 @@ def _finding_change(
     effect: Effect = "regression" if shift > 0 else "improvement"
     if is_gone or (shift > 0 and severity == "info"):
         effect = "change"
-    shown = (after[1] if now[0] else before[1]).worst
+    shown = max(reversed(after[1] or before[1]), key=lambda finding: finding.tokens or 0)
     return FindingChange(
         rule=fault.rule,
         severity=severity,

@@ -15,6 +15,7 @@ from handspan.analyzers.economics.figures import (
     Spend,
 )
 from handspan.analyzers.run import RunView
+from handspan.analyzers.shortlist import Shortlist
 from handspan.model.records import TOP_SENDER
 from handspan.store import Selection
 
@@ -22,12 +23,14 @@ _MODELS_NAMED = 3
 
 
 class Ledger:
-    """Takes runs one at a time, and keeps none of their text."""
+    """Takes runs one at a time, and keeps none of their text. Lists at most `runs` of them."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, runs: int | None = None) -> None:
         self._selection = selection
         self._total = Account()
-        self._runs: list[RunCost] = []
+        self._runs: Shortlist[RunCost] = Shortlist(
+            runs, lambda run: _most(run.bill.spent.tokens, run.bill.returned_tokens)
+        )
         self._agents: dict[str | None, Account] = defaultdict(Account)
         self._models: dict[str | None, Spend] = defaultdict(Spend)
 
@@ -41,8 +44,12 @@ class Ledger:
                     self._models[call.model] += Spend.of(call)
         if records := [*run.boundaries, *run.model_calls]:
             name = next((record.run.name for record in records if record.run.name), None)
-            self._runs.append(RunCost(records[0].run.run_id, name, _bill(total)))
+            self._runs.add(RunCost(records[0].run.run_id, name, _bill(total)))
         self._total += total
+
+    @property
+    def runs(self) -> int:
+        return self._runs.seen
 
     def economics(self) -> Economics:
         total = _bill(self._total)
@@ -52,9 +59,7 @@ class Ledger:
         return Economics(
             total=total,
             agents=tuple(sorted(agents, key=lambda a: _most(a.own.tokens, a.returned_tokens))),
-            runs=tuple(
-                sorted(self._runs, key=lambda r: _most(r.bill.spent.tokens, r.bill.returned_tokens))
-            ),
+            runs=tuple(self._runs.ranked()),
             models=tuple(models),
             gaps=tuple(_gaps(total, models)),
         )

@@ -5,15 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from handspan.analyzers.baseline import Fault
-from handspan.analyzers.grouping import Group
+from handspan.analyzers.grouping import tallied
 from handspan.dashboards.text import counted, inert
 from handspan.model.records import SEVERITIES, Finding, Severity
+from handspan.store.faults import Group
 
 _Key = tuple[Severity, Fault, str]
 
@@ -42,29 +42,30 @@ def notices_of(findings: Iterable[Finding], runs: int, here: Path) -> list[Notic
     """The most severe first, and otherwise in an order that is the same from run to run."""
     root = project_root(here)
     places: dict[str | None, tuple[str | None, int | None]] = {}
-    groups: dict[_Key, list[Finding]] = defaultdict(list)
-    for finding in findings:
+
+    def key_of(finding: Finding) -> _Key:
         if finding.source not in places:
             places[finding.source] = _place(finding.source, here, root)
         file = places[finding.source][0] or ""
         # Two functions of one name are two places to mend; two logs are not.
-        code = file if file.endswith(".py") else ""
-        groups[finding.severity, Fault.of(finding), code].append(finding)
+        return finding.severity, Fault.of(finding), file if file.endswith(".py") else ""
+
+    tallies = tallied(findings, key_of)
     notices = []
-    for key in sorted(groups, key=lambda key: (SEVERITIES.index(key[0]), key)):
-        group = Group(groups[key])
+    for key in sorted(tallies, key=lambda key: (SEVERITIES.index(key[0]), key)):
+        group = tallies[key].group()
         # Lines move, and the newest run knows where they are now.
-        shown = group.findings[-1] if key[2] else group.worst
+        shown = tallies[key].newest if key[2] else group.worst
         notices.append(_notice(key, group, runs, *places[shown.source]))
     return notices
 
 
 def _notice(key: _Key, group: Group, runs: int, file: str | None, line: int | None) -> Notice:
-    fault, worst, run_ids = key[1], group.worst, group.run_ids
+    fault, worst = key[1], group.worst
     lines = [worst.message, f"Fix: {worst.fix}"]
     if worst.source and file is None:
         lines.append(f"At {worst.source}.")
-    lines.append(f"Seen in {len(run_ids):,} of {counted(runs, 'run')}, last {run_ids[-1][:8]}.")
+    lines.append(f"Seen in {group.runs:,} of {counted(runs, 'run')}, last {group.last_run_id[:8]}.")
     subject = f"{fault.sender} → {fault.agent}" + (f" ({fault.field})" if fault.field else "")
     fingerprint = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
     return Notice(

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from handspan.analyzers.findings import StoredFindings
 from handspan.dashboards.live import assets
 from handspan.dashboards.live.watching import NothingRecordedError, Turn, Watch
 from handspan.dashboards.report.as_html import SCRIPTS, STYLES, figures_of, readable
@@ -107,7 +108,7 @@ class Pages:
 
     def _report(self, turn: Turn, page: RunPage, limits: Limits) -> Report:
         run_ids = [listed.run.run_id for listed in reversed(page.runs)]
-        findings = turn.store.findings(run_ids)
+        findings = StoredFindings(turn.store, run_ids, Selection())
         subject = Subject(
             run_ids, findings, Selection(), turn.settings, turn.complete, content=self._content
         )

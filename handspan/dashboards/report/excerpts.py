@@ -21,7 +21,7 @@ _MARKS_KEPT = 4
 _AROUND_MARK_CHARS = 160
 _SHORTEST_GAP_CHARS = 40
 _DEEPEST_INDENT = 12
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s"{}\[\],:]+')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s"{}\[\],:]+')
 
 
 def clipped(text: str, chars: int = _NAME_CHARS) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
 
 from handspan.analyzers.declarations import breaches
 from handspan.analyzers.economics.figures import Spend
-from handspan.analyzers.grouping import Group
 from handspan.analyzers.run import RunView
 from handspan.dashboards.report.health import Crossing
 from handspan.dashboards.report.overview import LEVELS, Flag, HopHealth, Level
@@ -24,9 +23,20 @@ _STRETCHES = 12
 _RESULTS_FOR_A_TREND = 6
 
 
+Numbered = list[tuple[int, Finding]]
+"""Findings, each with the number of its fault, the worst first."""
+
+
 @dataclass(slots=True)
 class _Tally:
-    crossings: list[Crossing] = field(default_factory=list)
+    sender: str
+    agent: str
+    statuses: Counter[str] = field(default_factory=Counter)
+    tokens: int = 0
+    sizes: list[int] = field(default_factory=list)
+    largest: Crossing | None = None
+    over_budget: int = 0
+    structured: int = 0
     declared: int = 0
     kept: int = 0
     other_lost: int = 0
@@ -36,49 +46,53 @@ class _Tally:
     @property
     def level(self) -> Level:
         levels: list[Level] = [finding.severity for finding in self.faults.values()]
-        levels.append("ok" if all(c.status == "ok" for c in self.crossings) else "warning")
+        levels.append("ok" if self.statuses.keys() == {"ok"} else "warning")
         return min(levels, key=LEVELS.index)
 
-    @property
-    def tokens(self) -> int:
-        return sum((c.briefing_tokens or 0) + tokens_of(c) for c in self.crossings)
+    def add(self, crossing: Crossing) -> None:
+        size, largest = tokens_of(crossing), self.largest
+        self.statuses[crossing.status] += 1
+        self.tokens += (crossing.briefing_tokens or 0) + size
+        if crossing.standing:
+            self.sizes.append(size)
+            self.over_budget += crossing.standing == "over"
+            self.structured += crossing.result_shape in ("structured", "sectioned")
+            if not largest or (size, crossing.load) > (tokens_of(largest), largest.load):
+                self.largest = crossing
 
 
 class HopLedger:
     """A finding counts at its boundary's hop, and a lost field at the hop that lost it too."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
-        self._tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
-        self._found: dict[tuple[str, str], list[tuple[int, Finding]]] = defaultdict(list)
-        self._lossy_runs: set[str] = set()
-        for number, group in enumerate(groups, start=1):
-            for finding in group.findings:
-                self._found[finding.run_id, finding.boundary_id].append((number, finding))
-                if finding.rule in _LOSSES:
-                    self._lossy_runs.add(finding.run_id)
+    def __init__(self) -> None:
+        self._tallies: dict[tuple[str, str], _Tally] = {}
 
-    def add(self, run: RunView, crossings: Sequence[Crossing]) -> None:
+    def add(
+        self, run: RunView, crossings: Sequence[Crossing], found_at: Mapping[str, Numbered]
+    ) -> None:
+        is_lossy = any(f.rule in _LOSSES for found in found_at.values() for _, f in found)
         breached: dict[str, set[str]] = defaultdict(set)
         # One finding may stand for several breaches. Looking for them opens the run's text.
-        if any(b.missing or b.lost or b.run.run_id in self._lossy_runs for b in run.boundaries):
+        if is_lossy or any(b.missing or b.lost for b in run.boundaries):
             for breach in breaches(run):
                 breached[breach.boundary.boundary_id].add(plain_name(breach.name))
         for crossing in crossings:
             boundary = run.by_id[crossing.boundary_id]
-            found = self._found.get((crossing.run_id, crossing.boundary_id), ())
+            found = found_at.get(crossing.boundary_id, ())
             contract = run.contract(boundary)
             keeps = contract.keeps if crossing.standing else None
             declared = set(map(plain_name, (*(contract.requires or ()), *(keeps or ()))))
             lost = {plain_name(f.field or "") for _, f in found if f.rule in _LOSSES}
-            tally = self._tallies[boundary.sender, boundary.agent]
-            tally.crossings.append(crossing)
+            if not (tally := self._tallies.get(hop := (boundary.sender, boundary.agent))):
+                tally = self._tallies[hop] = _Tally(crossing.sender, crossing.agent)
+            tally.add(crossing)
             tally.declared += len(declared)
             tally.kept += len(declared - lost - breached[crossing.boundary_id])
             tally.other_lost += len(lost - declared)
             tally.spent = sum(map(Spend.of, run.calls_of(boundary)), tally.spent)
             tally.faults.update(found)
         for crossing in crossings:
-            for number, finding in self._found.get((crossing.run_id, crossing.boundary_id), ()):
+            for number, finding in found_at.get(crossing.boundary_id, ()):
                 if (loser := _loser(run, finding)) and (loser.sender, loser.agent) in self._tallies:
                     self._tallies[loser.sender, loser.agent].faults[number] = finding
 
@@ -96,31 +110,27 @@ def _loser(run: RunView, finding: Finding) -> Boundary | None:
 
 
 def _health(number: int, tally: _Tally, faults: int) -> HopHealth:
-    crossings = tally.crossings
-    results = [crossing for crossing in crossings if crossing.standing]
-    sizes = list(map(tokens_of, results))
-    largest = max(results, key=lambda c: (tokens_of(c), c.load), default=None)
-    statuses = Counter(crossing.status for crossing in crossings)
+    sizes, largest, statuses = tally.sizes, tally.largest, tally.statuses
     flags: dict[str, Flag] = {}
     for fault, finding in sorted(tally.faults.items()):
         told = fault if fault <= faults else None
         flags.setdefault(finding.rule, Flag(finding.rule, finding.severity, told))
     return HopHealth(
         number=number,
-        sender=crossings[0].sender,
-        agent=crossings[0].agent,
+        sender=tally.sender,
+        agent=tally.agent,
         level=tally.level,
-        calls=len(crossings),
+        calls=statuses.total(),
         failed=statuses["error"],
         unfinished=statuses["unfinished"],
         tokens=tally.tokens,
-        results=len(results),
+        results=len(sizes),
         p50_tokens=_percentile(sizes, 50),
         p95_tokens=_percentile(sizes, 95),
         largest_tokens=tokens_of(largest) if largest else None,
         largest_budget=largest.budget if largest else None,
-        over_budget=sum(crossing.standing == "over" for crossing in results),
-        structured=sum(c.result_shape in ("structured", "sectioned") for c in results),
+        over_budget=tally.over_budget,
+        structured=tally.structured,
         fields_declared=tally.declared,
         fields_kept=tally.kept,
         other_fields_lost=tally.other_lost,

@@ -1,8 +1,7 @@
-"""One run's view, from its records and findings; and which runs of many get one."""
+"""One run's view, from its records and findings."""
 
 from __future__ import annotations
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from datetime import UTC, datetime
 from handspan.analyzers.run import RunView
 from handspan.dashboards.report.evidence import RunEvidence
 from handspan.dashboards.report.excerpts import clipped
-from handspan.dashboards.report.health import Crossing, Fate
+from handspan.dashboards.report.health import Fate
 from handspan.dashboards.report.run_detail import Cell, RunDetail, RunLimits, Step, Strand
 from handspan.dashboards.report.strands import Followed, followed_in
 from handspan.dashboards.report.timeline import timeline_of
@@ -83,19 +82,6 @@ def run_detail(
         strands=tuple(_strand(each, numbers, shown, content) for each in followed),
         left_out=left_out,
     )
-
-
-def worst_runs(crossings: Iterable[Crossing], findings: Iterable[Finding], count: int) -> list[str]:
-    """Most errors, then most that did not end well, then lesser findings; then the newest."""
-    unwell: dict[str, int] = {}
-    for crossing in crossings:
-        unwell[crossing.run_id] = unwell.get(crossing.run_id, 0) + (crossing.status != "ok")
-    found = Counter((finding.run_id, finding.severity) for finding in findings)
-
-    def harm(id_: str) -> tuple[int, ...]:
-        return found[id_, "error"], unwell[id_], found[id_, "warning"], found[id_, "info"]
-
-    return heapq.nlargest(count, reversed(unwell), key=harm)
 
 
 def _chosen(

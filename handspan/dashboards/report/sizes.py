@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 import math
+from array import array
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from statistics import median_low
+from itertools import compress
 
 from handspan.analyzers.run import RunView
+from handspan.analyzers.shelf import Shelf
 from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import Crossing, Hop, Standing, Trend
 from handspan.model.records import Boundary
@@ -53,40 +54,61 @@ def tokens_of(crossing: Crossing) -> int:
     return crossing.result_tokens or 0
 
 
-def hops_of(crossings: Sequence[Crossing], points: int) -> list[Hop]:
-    """Each hop that returned something, the furthest over its budget first."""
-    by_hop: dict[tuple[str, str], list[Crossing]] = defaultdict(list)
-    for crossing in crossings:
+class Sizes:
+    """Every result, in the order recorded. Only its size and its budget stay in memory."""
+
+    def __init__(self) -> None:
+        self._crossings: Shelf[Crossing] = Shelf()
+        self._tokens: list[int] = []
+        self._budgets: list[int | None] = []
+        self._by_hop: dict[tuple[str, str], array[int]] = defaultdict(lambda: array("L"))
+
+    def add(self, crossing: Crossing) -> None:
         if crossing.standing:
-            by_hop[crossing.sender, crossing.agent].append(crossing)
-    ranked = sorted(by_hop.values(), key=lambda hop: max(map(_weight, hop)), reverse=True)
-    return [_hop(sorted(hop, key=tokens_of), points) for hop in ranked]
+            self._by_hop[crossing.sender, crossing.agent].append(len(self._tokens))
+            self._crossings.append(crossing)
+            self._tokens.append(tokens_of(crossing))
+            self._budgets.append(crossing.budget)
 
+    @property
+    def hop_count(self) -> int:
+        return len(self._by_hop)
 
-def _weight(crossing: Crossing) -> tuple[float, int]:
-    return crossing.load, tokens_of(crossing)
+    def handed_on(self) -> list[int]:
+        """The sizes of the results that are for another agent."""
+        return list(compress(self._tokens, self._budgets))
 
+    def hops(self, count: int, points: int) -> tuple[Hop, ...]:
+        """That many hops, the furthest over its budget first."""
+        worst = heapq.nlargest(count, self._by_hop.values(), lambda at: max(map(self._weight, at)))
+        return tuple(self._hop(sorted(hop, key=self._tokens.__getitem__), points) for hop in worst)
 
-def _hop(by_size: list[Crossing], points: int) -> Hop:
-    last = len(by_size) - 1
-    shown = {round(step * last / (points - 1)) for step in range(points)}
-    # An even spread would pass over most of a thin tail, which is what the reader looks for.
-    over = [at for at, crossing in enumerate(by_size) if crossing.standing == "over"]
-    shown.update(heapq.nlargest(points // 2, over, key=lambda at: by_size[at].load))
-    return Hop(
-        sender=by_size[0].sender,
-        agent=by_size[0].agent,
-        results=len(by_size),
-        over_budget=len(over),
-        median_tokens=median_low(map(tokens_of, by_size)),
-        largest_tokens=tokens_of(by_size[last]),
-        budgets=tuple(sorted({budget for at in shown if (budget := by_size[at].budget)})),
-        points=tuple(by_size[at] for at in sorted(shown)),
-    )
+    def trend(self, points: int) -> Trend:
+        results = range(len(self._tokens))
+        stride = math.ceil(len(results) / points) or 1
+        worst = (max(results[at : at + stride], key=self._weight) for at in results[::stride])
+        return Trend(stride, tuple((at + 1, self._crossings[at]) for at in worst))
 
+    def _load(self, at: int) -> float:
+        return self._tokens[at] / budget if (budget := self._budgets[at]) else 0.0
 
-def trend_of(crossings: Sequence[Crossing], points: int) -> Trend:
-    results = list(enumerate((c for c in crossings if c.standing), start=1))
-    stride = math.ceil(len(results) / points) or 1
-    stretches = (results[at : at + stride] for at in range(0, len(results), stride))
-    return Trend(stride, tuple(max(each, key=lambda p: _weight(p[1])) for each in stretches))
+    def _weight(self, at: int) -> tuple[float, int]:
+        return self._load(at), self._tokens[at]
+
+    def _hop(self, by_size: list[int], points: int) -> Hop:
+        last = len(by_size) - 1
+        ranks = {round(step * last / (points - 1)) for step in range(points)}
+        # An even spread would pass over most of a thin tail, which is what the reader looks for.
+        over = [rank for rank, at in enumerate(by_size) if self._load(at) > 1]
+        ranks.update(heapq.nlargest(points // 2, over, key=lambda rank: self._load(by_size[rank])))
+        shown = tuple(self._crossings[by_size[rank]] for rank in sorted(ranks))
+        return Hop(
+            sender=shown[0].sender,
+            agent=shown[0].agent,
+            results=len(by_size),
+            over_budget=len(over),
+            median_tokens=self._tokens[by_size[last // 2]],
+            largest_tokens=self._tokens[by_size[last]],
+            budgets=tuple(sorted({crossing.budget for crossing in shown if crossing.budget})),
+            points=shown,
+        )

@@ -1,50 +1,23 @@
-"""The top of a report: its totals, its verdict, and what it leaves out."""
+"""The top of a report: its verdict, and what it leaves out."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from statistics import median_low
 
-from handspan.analyzers.grouping import Group
+from handspan.analyzers.grouping import findings_by
 from handspan.analyzers.rule import listed
 from handspan.dashboards.report.health import (
-    STANDINGS,
-    Crossing,
     Hop,
     Limits,
     Totals,
     Trend,
     Verdict,
 )
-from handspan.dashboards.report.sizes import tokens_of
 from handspan.dashboards.text import counted
 from handspan.model.records import SEVERITIES, Severity
+from handspan.store.faults import Group
 
 NOTHING_YET = Verdict("info", "Nothing recorded yet", "Record a first run in one of three ways.")
-
-
-def totals_of(crossings: Sequence[Crossing], groups: Sequence[Group]) -> Totals:
-    handed_on = [crossing for crossing in crossings if crossing.budget]
-    statuses = Counter(crossing.status for crossing in crossings)
-    standings = Counter(crossing.standing for crossing in crossings)
-    findings = Counter(finding.severity for group in groups for finding in group.findings)
-    faults = Counter(group.worst.severity for group in groups)
-    return Totals(
-        runs=len({crossing.run_id for crossing in crossings}),
-        boundaries=len(crossings),
-        agents=len({crossing.agent for crossing in crossings}),
-        hops=len({(crossing.sender, crossing.agent) for crossing in crossings}),
-        failed=statuses["error"],
-        unfinished=statuses["unfinished"],
-        handed_on=len(handed_on),
-        handed_on_tokens=sum(map(tokens_of, handed_on)),
-        median_tokens=median_low(map(tokens_of, handed_on)) if handed_on else None,
-        prose=sum(f.rule == "prose-only" for group in groups for f in group.findings),
-        standings={standing: standings[standing] for standing in STANDINGS},
-        findings={level: findings[level] for level in SEVERITIES},
-        faults={level: faults[level] for level in SEVERITIES},
-    )
 
 
 def verdict_of(totals: Totals, *, complete: bool) -> Verdict:
@@ -76,11 +49,17 @@ def _noun(level: Severity) -> str:
 
 
 def left_out_of(
-    totals: Totals, groups: Sequence[Group], hops: Sequence[Hop], trend: Trend, limits: Limits
+    totals: Totals,
+    groups: Sequence[Group],
+    hops: Sequence[Hop],
+    of_hops: int,
+    trend: Trend,
+    limits: Limits,
 ) -> dict[str, str]:
+    """`hops` are those shown, `of_hops` how many have a result."""
     notes = {}
     if rest := groups[limits.faults :]:
-        by_rule = Counter(finding.rule for group in rest for finding in group.findings)
+        by_rule = findings_by(rest, "rule")
         tally = listed([f"{count:,} {rule}" for rule, count in by_rule.most_common()])
         notes["faults"] = (
             f"These are the worst {limits.faults:,} of {len(groups):,} faults. "
@@ -92,9 +71,9 @@ def left_out_of(
         )
     if totals.hops > limits.hop_health:
         notes["hop_health"] = f"These are the worst {limits.hop_health:,} of {totals.hops:,} hops."
-    if len(hops) > limits.hops:
-        notes["hops"] = f"These are the worst {limits.hops:,} of {len(hops):,} hops with a result."
-    if any(hop.results > len(hop.points) for hop in hops[: limits.hops]):
+    if of_hops > limits.hops:
+        notes["hops"] = f"These are the worst {limits.hops:,} of {of_hops:,} hops with a result."
+    if any(hop.results > len(hop.points) for hop in hops):
         notes["points"] = (
             f"A hop with over {limits.points_per_hop:,} results shows an even spread of them, "
             "and those furthest over budget."

@@ -10,7 +10,6 @@ from typing import Any
 import pydantic_core
 
 from handspan.analyzers.economics.figures import Economics
-from handspan.analyzers.grouping import Group
 from handspan.analyzers.textless import textless_finding
 from handspan.model.contents import Contents
 from handspan.model.outline import outline
@@ -18,6 +17,7 @@ from handspan.model.records import Boundary, Payload
 from handspan.model.shape import embedded_json
 from handspan.model.textless import without_data
 from handspan.store import RunRecords
+from handspan.store.faults import Group
 
 
 def textless_runs(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
@@ -67,4 +67,4 @@ def unnamed(economics: Economics) -> Economics:
 
 
 def textless(group: Group) -> Group:
-    return Group([textless_finding(finding) for finding in group.findings])
+    return replace(group, worst=textless_finding(group.worst))

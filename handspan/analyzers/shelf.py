@@ -1,0 +1,42 @@
+"""A list that may outgrow memory."""
+
+from __future__ import annotations
+
+import pickle
+import weakref
+from array import array
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import Generic, TypeVar
+
+from handspan.model.limits import MIB
+
+T = TypeVar("T")
+
+
+class Shelf(Generic[T]):
+    """Past a few MiB its items lie in a file that has no name, and that goes when it does."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(16 * MIB)  # noqa: SIM115
+        self._edges = array("Q", [0])
+        self._is_at_end = True
+        weakref.finalize(self, self._file.close)
+
+    def append(self, item: T) -> None:
+        if not self._is_at_end:
+            self._file.seek(self._edges[-1])
+            self._is_at_end = True
+        self._edges.append(self._edges[-1] + self._file.write(pickle.dumps(item)))
+
+    def __len__(self) -> int:
+        return len(self._edges) - 1
+
+    def __getitem__(self, at: int) -> T:
+        self._is_at_end = False
+        self._file.seek(start := self._edges[at])
+        item: T = pickle.loads(self._file.read(self._edges[at + 1] - start))
+        return item
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(len(self)))
