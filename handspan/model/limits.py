@@ -1,4 +1,4 @@
-"""Every stated limit, in one place. `docs/store.md` says what happens past each."""
+"""Every stated limit, in one place. `docs/limits.md` says what happens past each."""
 
 MIB = 1024 * 1024
 

@@ -63,6 +63,7 @@ def test_damaged_lines_anywhere_give_one_message_and_cost_only_themselves(read):
         (SAMPLES["chat.json"].encode("cp1252"), "a.json, line 5: it is not UTF-8 or UTF-16"),
         (b'[\n{"a": 1,},\n{}]', "a.json, line 2: not valid JSON"),
         (b"[" * 100_000, "a.json, line 1: the JSON is nested too deeply"),
+        (b"[" + b"9" * 4301 + b"]", "a.json, line 1: a number is too long"),
     ],
     ids=lambda value: value[7:30] if isinstance(value, str) else "",
 )
