@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from handspan.model.charset import well_formed
-from handspan.model.redaction import redact
+from handspan.model.redaction.attributes import redact_name
 
 _NAME_CHARS = 200
 _LARGEST_COUNT = 10**12
@@ -28,7 +28,9 @@ def string(value: Any) -> str:
 
 def name(value: Any) -> str:
     """A name or id that is fit to be stored outside a payload."""
-    return redact(well_formed(string(value).strip()))[:_NAME_CHARS]
+    if not value or not isinstance(value, str):
+        return ""
+    return redact_name(well_formed(value.strip()))[:_NAME_CHARS]
 
 
 def count(value: Any) -> int | None:

@@ -6,6 +6,7 @@ Stores keep these attributes, so add to the members and never rename one.
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 from handspan.model.records import Payload
@@ -72,13 +73,14 @@ _PLAIN = {
     if member.name not in (*_SIDES, "error")
 }
 _MEMBERS = {attribute: member for member, attribute in _PLAIN.items()}
+_plain_values = attrgetter(*_PLAIN)
 
 
 def stored(sighting: Sighting) -> tuple[dict[str, Any], dict[str, str]]:
     """The attributes and the content of its span."""
     attributes: dict[str, Any] = {RECORD: SIGHTING}
-    for member, attribute in _PLAIN.items():
-        if (value := getattr(sighting, member)) is not None and value is not False:
+    for attribute, value in zip(_MEMBERS, _plain_values(sighting), strict=True):
+        if value is not None and value is not False:
             attributes[attribute] = value
     content = {ERROR_MESSAGE: sighting.error} if sighting.error else {}
     for side in _SIDES:

@@ -234,5 +234,9 @@ def _put(attributes: dict[str, Any], source: object, names: Mapping[str, str]) -
 
 
 def _take(rest: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
-    taken = {member: rest.pop(name) for member, name in names.items() if name in rest}
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in taken.items()}
+    taken = {}
+    for member, name in names.items():
+        if name in rest:
+            value = rest.pop(name)
+            taken[member] = tuple(value) if isinstance(value, list) else value
+    return taken

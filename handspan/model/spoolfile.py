@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import pydantic_core
@@ -19,6 +20,8 @@ from handspan.model.spans import Span
 
 VERSION = 1
 PATTERN = "*.v*.jsonl"
+
+_members = attrgetter(*Span.__slots__)
 
 
 def new_name() -> str:
@@ -41,7 +44,7 @@ def sizes(spool: Path) -> list[int]:
 
 
 def encode(span: Span) -> bytes:
-    line = {member: getattr(span, member) for member in Span.__slots__}
+    line = dict(zip(Span.__slots__, _members(span), strict=True))
     try:
         return pydantic_core.to_json(line) + b"\n"
     except pydantic_core.PydanticSerializationError:

@@ -17,8 +17,8 @@ from typing import Any
 from handspan.receiver.complaints import Complaints
 from handspan.receiver.spooling import DurableSpool
 
-_PAUSE_SECONDS = 0.3
-"""Between turns. Commands that wait for the store try for it several times in as long."""
+_PAUSE_SECONDS = 0.2
+"""Between turns. Commands that wait for the store try for it at least twice in as long."""
 _RETRY_SECONDS = 1.0
 _UNCHECKED_SECONDS = 5.0
 """While spans keep coming, folding them goes first, and checking gets a turn this often."""
@@ -41,7 +41,7 @@ class Folding:
         self._wanted.set()
 
     def stop(self) -> None:
-        """Gives what is spooled one last turn. What is left waits there for the next reader."""
+        """Gives what is spooled its last turns. What is left waits there for the next reader."""
         self._spool.release()
         self._stopping.set()
         try:
@@ -51,23 +51,24 @@ class Folding:
 
     def _take_turns(self) -> None:
         unchecked = failed = False
-        check_by = 0.0
-        while not self._stopping.wait(_RETRY_SECONDS if failed else _PAUSE_SECONDS):
+        check_by, pause = 0.0, _PAUSE_SECONDS
+        while not self._stopping.wait(pause):
             fresh = self._wanted.is_set()
             if not (fresh or unchecked):
                 continue
             self._wanted.clear()
             if not failed:  # Or a store that is down would leave a file for each try.
                 self._spool.release()
-            check = not fresh or time.monotonic() >= check_by
+            check = not fresh or (unchecked and time.monotonic() >= check_by)
             outcome = self._turn(check=check)
-            unchecked = outcome.get("unchecked", False)
-            if failed := "unchecked" not in outcome:
-                self._wanted.set()
-            if check:
+            if check or not unchecked:
                 check_by = time.monotonic() + _UNCHECKED_SECONDS
-        if self._wanted.is_set():
-            self._turn(check=False)
+            unchecked, failed = outcome.get("unchecked", unchecked), "unchecked" not in outcome
+            if failed or "behind" in outcome:
+                self._wanted.set()
+            pause = _RETRY_SECONDS if "cause" in outcome else _PAUSE_SECONDS
+        while self._wanted.is_set() and "behind" in self._turn(check=False):
+            pass
 
     def _turn(self, *, check: bool) -> dict[str, Any]:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pydantic_core
 
+from handspan.importers.spans.by_names import by_names
 from handspan.importers.spans.own_attributes import checked, checked_attributes, switch
 from handspan.importers.spans.wire import WireSpan
 from handspan.model import limits
@@ -16,7 +17,7 @@ from handspan.model.fields import name as safe_name
 from handspan.model.measure import Gauge
 from handspan.model.outgoing import OPEN, as_recorded
 from handspan.model.outline import WORDY
-from handspan.model.redaction import redact
+from handspan.model.redaction import redact, redact_data
 from handspan.model.required import OF_A_BOUNDARY, PARALLEL
 from handspan.model.settings import Settings
 from handspan.model.spans import (
@@ -28,6 +29,7 @@ from handspan.model.spans import (
     payload_names,
     sides_of,
 )
+from handspan.model.spelled import spelled
 from handspan.model.textless import textless_attributes
 
 _LATEST_NS = 9 * 10**18
@@ -79,18 +81,25 @@ def _text(given: dict[str, Any], name: str) -> str | None:
 
 
 def _check_boundary(attributes: dict[str, Any], sides: tuple[str, ...]) -> None:
+    for names in _parallel_lists(tuple(attributes), sides):
+        if len({len(attributes.get(name, ())) for name in names}) > 1:
+            raise ValueError(f"{' and '.join(names)} must be of one length")
+
+
+@by_names
+def _parallel_lists(names: tuple[str, ...], sides: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Those among the attributes of a boundary. Raises `ValueError` if it lacks one."""
+    given = set(names)
     needed = list(OF_A_BOUNDARY)
     parallel: list[tuple[str, ...]] = list(PARALLEL)
     for side in sides:
-        if any(name in attributes for name in payload_names(side).values()):
+        if not given.isdisjoint(payload_names(side).values()):
             needed += (f"handspan.{side}.tokens", f"handspan.{side}.shape")
         parallel.append((f"handspan.{side}.heaviest.names", f"handspan.{side}.heaviest.tokens"))
     for name in needed:
-        if name not in attributes:
+        if name not in given:
             raise ValueError(f"it lacks {name}")
-    for names in parallel:
-        if len({len(attributes.get(name, ())) for name in names}) > 1:
-            raise ValueError(f"{' and '.join(names)} must be of one length")
+    return [group for group in parallel if not given.isdisjoint(group)]
 
 
 def _content(
@@ -107,6 +116,10 @@ def _content(
         except ValueError:
             # A collector or an SDK shortens long attributes, and does not say so.
             is_cut = attributes[f"{prefix}.cut"] = True
+    if not gauge.key and (whole := _if_fit_to_keep(value)) is not None:
+        if isinstance(value, str) and not is_cut:
+            attributes.pop(f"{prefix}.is_json", None)
+        return {prefix: whole}
     measured = gauge.measure(value, attributes.get(f"{prefix}.argument")).payload
     if not (measured.is_json or is_cut):
         attributes.pop(f"{prefix}.is_json", None)
@@ -115,6 +128,16 @@ def _content(
             attributes[f"{prefix}.{flag}"] = True
     kept = {prefix: measured.text, f"{prefix}.outline": measured.outline}
     return {name: held for name, held in kept.items() if held is not None}
+
+
+def _if_fit_to_keep(value: Any) -> str | None:
+    """Its text, if nothing in it is to be cut or redacted. Its sender has measured it already."""
+    read = spelled(value)
+    if read.partial or len(read.text) * 4 > limits.KEPT_TEXT_BYTES:
+        return None
+    if isinstance(read.data, str):
+        return read.text if read.data == value and redact(read.text) == read.text else None
+    return read.text if redact_data(read.data, read.text) is read.data else None
 
 
 def _is_outline(text: str) -> bool:

@@ -13,10 +13,11 @@ from typing import Any, get_args
 
 import pydantic_core
 
+from handspan.importers.spans.by_names import by_names
 from handspan.model import facts, limits, spans
 from handspan.model.charset import well_formed
 from handspan.model.records import Kind, Shape, Status
-from handspan.model.redaction import redact
+from handspan.model.redaction.attributes import redact_name
 from handspan.model.schema_text import schema_text
 
 Check = Callable[[Any], Any]
@@ -40,7 +41,7 @@ def _parsed(value: Any) -> Any:
 def _name(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError("text")
-    return redact(well_formed(value))[:_NAME_CHARS]
+    return redact_name(well_formed(value))[:_NAME_CHARS]
 
 
 def _optional_name(value: Any) -> str | None:
@@ -56,12 +57,16 @@ def _amount(value: Any) -> int | float:
 
 
 def _count(value: Any) -> int:
+    if type(value) is int and 0 <= value < _LARGEST_COUNT:
+        return value
     if (amount := _amount(value)) != int(amount):
         raise ValueError("a whole number")
     return int(amount)
 
 
 def switch(value: Any) -> bool:
+    if type(value) is bool:
+        return value
     value = _parsed(value.lower() if isinstance(value, str) else value)
     if not isinstance(value, bool):
         raise ValueError("true or false")
@@ -189,11 +194,22 @@ def checked(name: str, value: Any, check: Check | None = None) -> Any:
 
 def checked_attributes(given: Mapping[str, Any], sides: tuple[str, ...]) -> dict[str, Any]:
     """In their order, redacted, and of the types that the store and the rules count on."""
-    prefixes = {f"handspan.{side}.": len(side) + len("handspan..") for side in sides}
     kept = {}
-    for name, value in given.items():
+    try:
+        for name, check in _checks_for(tuple(given), sides):
+            kept[name] = check(given[name])
+    except ValueError as wanted:
+        raise ValueError(f"{name} must be {wanted}") from None
+    return kept
+
+
+@by_names
+def _checks_for(names: tuple[str, ...], sides: tuple[str, ...]) -> list[tuple[str, Check]]:
+    prefixes = {f"handspan.{side}.": len(side) + len("handspan..") for side in sides}
+    checks = []
+    for name in names:
         figures = (name[length:] for prefix, length in prefixes.items() if name.startswith(prefix))
         check = _PAYLOAD_CHECKS.get(next(figures, "")) or _CHECKS.get(name)
         if check or _KEPT_UNKNOWN.fullmatch(name):
-            kept[name] = checked(name, value, check or _anything)
-    return kept
+            checks.append((name, check or _anything))
+    return checks

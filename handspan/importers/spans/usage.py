@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from handspan.importers.spans.content.values import first_of, parsed
@@ -27,6 +28,8 @@ class UsageNames(NamedTuple):
 
     def read(self, given: Mapping[str, Any], seen: Sighting) -> Sighting:
         """Fills in what `seen` lacks."""
+        if seen.role == "agent" and given.keys().isdisjoint(chain(*self)):
+            return seen
         seen.model = seen.model or fields.name(first_of(given, *self.model)) or None
         seen.provider = seen.provider or fields.name(first_of(given, *self.provider)) or None
         seen.stop_reason = seen.stop_reason or stop_reason(first_of(given, *self.reason))

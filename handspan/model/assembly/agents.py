@@ -71,7 +71,9 @@ def agents_of(nodes: list[Node]) -> tuple[list[Agent], Owners]:
             agents.append(outer)
         elif _starts_an_agent(node, holds, may_wrap=node in wrappers):
             name = _name(node, tool)
-            if twins := own.alongside(key_of(name), node) or _same_runs(node, tool, own):
+            if recorded and (
+                twins := own.alongside(key_of(name), node) or _same_runs(node, tool, own)
+            ):
                 outer = recorded[twins[0]]
             elif outer and not tool and _is_part_of(node, outer, holds):
                 outer.spans.append(node)
@@ -139,6 +141,8 @@ def _without_clients(agents: list[Agent], owners: Owners, holds: _Holdings) -> l
         return key_of(agent.name), agent.outer, agent.tool
 
     foreign = {agent.first: agent for agent in agents if not agent.is_own}
+    if len(set(map(key, foreign.values()))) == len(foreign):
+        return agents
     timeline = Timeline((key(agent), node) for node, agent in foreign.items())
     busy = {node for node, _ in holds}
     clients: set[Agent] = set()

@@ -12,6 +12,7 @@ from handspan.model.assembly.agents import Agent
 from handspan.model.assembly.tree import Node
 from handspan.model.records import TOP_SENDER, Boundary, Contract, Kind, Payload
 
+_NOTHING_DECLARED = Contract()
 _ANSWERS_FOR_ANOTHER = Contract(final=True)
 
 
@@ -82,7 +83,7 @@ def _boundary(agent: Agent, place: Node, tool: Node | None, head: Agent | None) 
         result=result,
         error_type=failure.error_type if failure else None,
         error=failure.error if failure else None,
-        contract=_ANSWERS_FOR_ANOTHER if kind == "handoff" else Contract(),
+        contract=_ANSWERS_FOR_ANOTHER if kind == "handoff" else _NOTHING_DECLARED,
     )
 
 
@@ -99,7 +100,10 @@ def _kind(agent: Agent) -> Kind:
 
 
 def _first(values: Iterable[Any]) -> Any:
-    return next((value for value in values if value is not None), None)
+    for value in values:
+        if value is not None:
+            return value
+    return None
 
 
 def _latest(ends: Iterable[int | None]) -> int | None:

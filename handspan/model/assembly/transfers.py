@@ -11,6 +11,9 @@ from handspan.model.sightings import NEXT_AGENT
 
 def link_transfers(nodes: list[Node], agents: list[Agent], owners: Owners) -> list[Agent]:
     """Gives each receiver its sender. Returns the receivers that have no span, or none yet."""
+    transfers = [n for n in nodes if n.seen.role in ("handoff", "tool") and n.seen.name]
+    if not transfers and not any(agent.first.seen.sender for agent in agents):
+        return []
     by_span = {agent.first: agent for agent in agents}
     # A transfer stays inside the tool call that its sender runs in.
     within: dict[Agent | None, Node | None] = {None: None}
@@ -23,7 +26,6 @@ def link_transfers(nodes: list[Node], agents: list[Agent], owners: Owners) -> li
     enclosing = {agent.tool for agent in agents}
 
     awaited = []
-    transfers = [n for n in nodes if n.seen.role in ("handoff", "tool") and n.seen.name]
     for node in sorted(transfers, key=lambda n: (n.seen.role != "handoff", n.order)):
         previous, name = owners[node], key_of(node.seen.name)
         if node in enclosing or (previous and previous.is_own and own.alongside(name, node)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from handspan.model.sightings import Sighting, sighting_in
 from handspan.model.spans import CONVENTION, SERVICE, Span, from_span
 
 _OPEN_END = 2**63
+_run = functools.lru_cache(maxsize=16)(Run)
+"""The spans of a trace mostly share one."""
 
 
 @dataclass(slots=True, eq=False)
@@ -56,7 +59,7 @@ class Node:
 
 def tree_of(sightings: Sequence[Span], own: Sequence[Span]) -> list[Node]:
     """The spans that have a role, each after those that enclose it, siblings as they started."""
-    found = {span.span_id: Node(span, sighting_in(span), Run(span.trace_id)) for span in sightings}
+    found = {span.span_id: Node(span, sighting_in(span), _run(span.trace_id)) for span in sightings}
     found |= {span.span_id: _own(span) for span in own}
     nodes = sorted(found.values(), key=lambda node: node.order)
     children: dict[str | None, list[Node]] = defaultdict(list)
@@ -81,7 +84,7 @@ def tree_of(sightings: Sequence[Span], own: Sequence[Span]) -> list[Node]:
             seen = node.seen
             _inherit_run(seen, outer)
             if seen.role:
-                node.run = Run(seen.run_id or node.span.trace_id, seen.run_name, seen.run_label)
+                node.run = _run(seen.run_id or node.span.trace_id, seen.run_name, seen.run_label)
                 node.above, above = above, node
                 placed.append(node)
             pending += ((inner, above, seen) for inner in reversed(children[node.span.span_id]))
