@@ -24,11 +24,13 @@ started: WeakSet[Pipeline] = WeakSet()
 _FORK_SECONDS = 10.0
 _forking = threading.local()
 _pid = os.getpid()
+_has_exited = False
 _before_exit: list[Callable[[], None]] = []
 
 
-def is_forked() -> bool:
-    return os.getpid() != _pid
+def is_unannounced() -> bool:
+    """Whether no exit handler may be counted on: in a forked child, or once ours has run."""
+    return _has_exited or os.getpid() != _pid
 
 
 @guarded("write records")
@@ -40,6 +42,8 @@ def drain() -> None:
 
 @guarded("write the last records")
 def at_exit() -> None:
+    global _has_exited
+    _has_exited = True
     try:
         for pipeline in list(started):
             pipeline.stop(exiting=True)

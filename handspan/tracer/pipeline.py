@@ -90,6 +90,8 @@ class Pipeline:
         with worker.lock:
             if worker.outlets:
                 worker.outlets.spool.close()
+        if worker.outlets:
+            worker.outlets.spool.emptying.finish()
         if self._otlp:
             self._otlp.stop(_OTLP_SECONDS_AT_EXIT)
 
@@ -127,8 +129,8 @@ def _may_vanish() -> bool:
     """A forked child or a pool's worker ends with no exit handlers, so it writes at once."""
     processes = sys.modules.get("multiprocessing")
     if processes is None or processes.parent_process() is None:
-        return endings.is_forked()
+        return endings.is_unannounced()
     from multiprocessing.util import Finalize
 
     Finalize(None, endings.at_exit, exitpriority=0)
-    return endings.is_forked() or bool(processes.current_process().daemon)
+    return endings.is_unannounced() or bool(processes.current_process().daemon)

@@ -8,6 +8,7 @@ C code, so faulthandler also hears the signal, at once, and wakes a thread that 
 from __future__ import annotations
 
 import faulthandler
+import functools
 import os
 import signal
 import sys
@@ -16,9 +17,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import BuiltinFunctionType
+from typing import Any
 
-PATIENCE_SECONDS = 5.0
-"""The longest that an ending waits for the last records."""
+PATIENCE_SECONDS = 8.0
+"""The longest that an ending waits for the last records. Docker's SIGKILL comes after ten."""
 
 
 class _Default(int):
@@ -42,8 +44,16 @@ class _Watch:
         self._pipe = os.fstat(self._bell)
         os.set_blocking(self._bell, False)
         threading.Thread(target=self._listen, name="handspan-sigterm", daemon=True).start()
+        self._pythons = self._ours = 0
+
+    def arm(self) -> None:
+        """Unless the program, or a C library in it, has a handler."""
+        if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL or _handler():
+            return
+        if self._ours:
+            faulthandler.unregister(signal.SIGTERM)
         if halts := threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, _Default())
+            _set_in_python(signal.SIGTERM, _Default())
         self._pythons = _handler()
         faulthandler.register(signal.SIGTERM, self._bell, all_threads=False, chain=halts)
         self._ours = _handler()
@@ -60,7 +70,8 @@ class _Watch:
 
     def _listen(self) -> None:
         with suppress(OSError):
-            self.heard = bool(os.read(self._ear, 1))
+            if self._is_ours(self._ear) and os.read(self._ear, 1) and self._is_ours(self._ear):
+                self.heard = True
         if self.heard:
             try:
                 self._finish()
@@ -71,7 +82,8 @@ class _Watch:
 
     def close(self) -> None:
         # Unregistering puts back what we found, over whatever the program has set since.
-        if (handler := _handler()) in (self._ours, self._pythons, signal.SIG_DFL, signal.SIG_IGN):
+        known = (self._ours, self._pythons, signal.SIG_DFL, signal.SIG_IGN)
+        if self._ours and (handler := _handler()) in known:
             faulthandler.unregister(signal.SIGTERM)
             _set_handler(signal.SIG_DFL if handler == self._ours else handler)
         for descriptor in filter(self._is_ours, (self._bell, self._ear)):
@@ -85,6 +97,7 @@ class _Watch:
 
 _watch: _Watch | None = None
 _forking = threading.local()
+_set_in_python = signal.signal
 
 
 def watch(finish: Callable[[], None], is_working: Callable[[], bool]) -> None:
@@ -95,8 +108,24 @@ def watch(finish: Callable[[], None], is_working: Callable[[], bool]) -> None:
     if _watch or sys.platform == "win32" or not has_threads or os.getpid() == 1:
         return
     with suppress(ImportError, AttributeError, OSError, RuntimeError, ValueError):
-        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and not _handler():
-            _watch = _Watch(finish, is_working)
+        _handler()  # Raises where there is no ctypes.
+        _watch = _Watch(finish, is_working)
+        _watch.arm()
+        signal.signal = _rearming(signal.signal)
+
+
+def _rearming(set_handler: Callable[..., Any]) -> Any:
+    """A handler often ends by putting the default back and raising the signal again."""
+
+    @functools.wraps(set_handler)
+    def setting(*args: Any, **kwargs: Any) -> Any:
+        earlier = set_handler(*args, **kwargs)
+        if _watch:
+            with suppress(OSError, RuntimeError, ValueError):
+                _watch.arm()
+        return earlier
+
+    return setting
 
 
 def stop() -> None:
@@ -128,18 +157,20 @@ def _after_fork_in_child() -> None:
 
 def _handler() -> int:
     """The address of the real handler, which a C library may have set unknown to Python."""
-    import ctypes
-
-    ask = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-    return int(ask(signal.SIGTERM))
+    return int(_c_function("PyOS_getsig", 1)(signal.SIGTERM))
 
 
 def _set_handler(address: int) -> None:
     """`signal.signal` only works on the main thread."""
+    _c_function("PyOS_setsig", 2)(signal.SIGTERM, address)
+
+
+@functools.cache
+def _c_function(name: str, arguments: int) -> Any:
     import ctypes
 
-    kind = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_int, ctypes.c_size_t)
-    kind(("PyOS_setsig", ctypes.pythonapi))(signal.SIGTERM, address)
+    kind = ctypes.PYFUNCTYPE(ctypes.c_size_t, *(ctypes.c_int, ctypes.c_size_t)[:arguments])
+    return kind((name, ctypes.pythonapi))
 
 
 def _die() -> None:

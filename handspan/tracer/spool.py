@@ -24,7 +24,7 @@ class Spool:
     def __init__(self, store: Path, server: Server | None = None) -> None:
         self._store = store
         self._folder = store / folder.SPOOL
-        self._emptying = Emptying(store, server)
+        self.emptying = Emptying(store, server)
         self._descriptor: int | None = None
         self._path = self._folder
         self._inode = 0
@@ -52,7 +52,7 @@ class Spool:
         self._written += done
         if self._written >= self._room:
             self.release()
-            self._emptying.start()
+            self.emptying.start()
 
     def lose(self, count: int, cause: losses.Cause) -> None:
         """Noted at once, since the program may be killed before it ends."""
@@ -69,7 +69,6 @@ class Spool:
 
     def close(self) -> None:
         self.release()
-        self._emptying.finish()
         self.tell_losses()
 
     def tell_losses(self) -> None:
@@ -113,12 +112,12 @@ class Spool:
         self._room = min(limits.SPOOL_BYTES - sum(spoolfile.sizes(self._folder)), _ROTATE_BYTES)
         if self._room <= 0:
             self._pause("spool_full", f"{self._folder} is full; any handspan command empties it")
-            self._emptying.start()
+            self.emptying.start()
             return None
         self._path = self._folder / spoolfile.new_name()
         self._descriptor = spooldraft.created(self._path)
         self._inode, self._written = os.fstat(self._descriptor).st_ino, 0
-        self._emptying.opened()
+        self.emptying.opened()
         return self._descriptor
 
     def _pause(self, cause: losses.Cause, why: str) -> None:

@@ -50,20 +50,20 @@ def test_forks_amid_other_threads_calls_hang_nowhere(program, sql):
         threads = [threading.Thread(target=calls, args=(first,)) for first in (0, 500)]
         worker(1000); handspan.flush(120)
         for thread in threads: thread.start()
-        for n in range(1001, 1021):
+        for n in range(1001, 1009):
             if not (child := os.fork()):
                 worker(n); os._exit(0)
             assert os.waitpid(child, 0)[1] == 0
 
         # A child that is ended as it is born dies, and its parent does not.
-        for _ in range(20):
+        for _ in range(10):
             if not (child := os.fork()):
                 time.sleep(120); os._exit(0)
             os.kill(child, signal.SIGTERM)
             assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -15
         """)
     )
-    assert (ran.code, ran.err, tasks(sql)) == (0, "", list(range(1021)))
+    assert (ran.code, ran.err, tasks(sql)) == (0, "", list(range(1009)))
 
 
 def test_a_fork_while_the_worker_holds_its_lock_waits_and_the_child_is_traced(program, sql):

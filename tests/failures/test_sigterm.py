@@ -92,6 +92,29 @@ def test_the_programs_own_handlers_work_whenever_they_are_set(program, sql):
     assert tasks(sql) == [1, 2, 3]
 
 
+def test_a_handler_that_ends_by_raising_the_signal_again_keeps_the_last_call(program, sql):
+    ran = program(
+        app("""
+        import asyncio
+        async def serve():
+            stopping = asyncio.Event()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+            worker(1)
+            os.kill(os.getpid(), signal.SIGTERM)
+            await stopping.wait()
+            worker(2)
+        asyncio.run(serve())  # Closing the loop puts the default back.
+        signal.raise_signal(signal.SIGTERM)
+        """)
+    )
+    assert (ran.code, ran.err, tasks(sql)) == (TERMINATED, "", [1, 2])
+
+
+def test_a_first_call_after_our_exit_handler_has_run_is_kept(program, sql):
+    ran = program("import atexit; atexit.register(lambda: worker(1))" + app(""))
+    assert (ran.code, ran.err, tasks(sql)) == (0, "", [1])
+
+
 def test_a_program_that_blocks_sigterm_to_wait_for_it_gets_it(program, sql):
     ran = program(
         app("""

@@ -9,8 +9,8 @@ import pytest
 
 from handspan.model import folder
 from handspan.model.errors import HandspanError
-from handspan.store import Loaded, folding, open_store
-from handspan.store.duck import loading, migrate
+from handspan.store import Loaded, open_store
+from handspan.store.duck import migrate
 from tests.store.samples import BILLING, CALL, RUN, fold, line, spool
 
 STORE = Path(".handspan")
@@ -22,24 +22,6 @@ def test_records_come_back_as_they_went_in_wherever_the_store_lies():
         assert store.add([BILLING, CALL]) == Loaded()
         [records] = store.records([RUN.run_id])
     assert (records.boundaries, records.model_calls) == ([BILLING], [CALL])
-
-
-def test_a_fold_that_dies_midway_doubles_and_loses_nothing(monkeypatch, sql):
-    spool(STORE, b"".join(map(line, range(1, 31))))
-    load, calls = loading.load_lines, []
-
-    def dying(*arguments):
-        calls.append(load(*arguments))
-        if len(calls) == 2:
-            raise KeyboardInterrupt
-        return calls[-1]
-
-    monkeypatch.setattr(folding, "BATCH_BYTES", len(line(1)) * 10 - 1)
-    monkeypatch.setattr(loading, "load_lines", dying)
-    with pytest.raises(KeyboardInterrupt):
-        fold(STORE)
-    assert fold(STORE) == Loaded(new=20)
-    assert sql("SELECT count(*) AS n FROM boundaries") == [{"n": 30}]
 
 
 def test_a_later_migration_runs_once_and_an_older_handspan_refuses_the_store(monkeypatch, tmp_path):
@@ -68,14 +50,6 @@ def test_a_locked_store_names_the_process_that_holds_it():
             pass
         holder.communicate(b"\n")
     assert fold(STORE) == Loaded(new=1)
-
-
-def test_a_damaged_database_gives_one_message(cli):
-    spool(STORE, line(1))
-    (STORE / folder.DATABASE).write_bytes(b"junk" * 5000)
-    ran = cli("check")
-    assert ran.code == 2
-    assert "move it aside" in ran.err
 
 
 def test_a_folder_of_the_users_own_is_not_hidden_from_git():

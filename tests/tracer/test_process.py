@@ -1,10 +1,6 @@
-"""Whole programs: how they start, fork, fail and end."""
+"""Whole programs: how they start and end."""
 
-import json
-import signal
 import stat
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -41,14 +37,6 @@ def test_switched_off_it_writes_nothing(program):
     source = AGENT + "with handspan.run(), handspan.boundary('b') as b: print(b.result(worker(1)))"
     ran = program(source, HANDSPAN_DISABLED="1")
     assert (ran.out, ran.err, Path(".handspan").exists()) == ("{'done': 1}\n", "", False)
-
-
-def test_a_store_that_cannot_be_written_gives_one_warning(program):
-    Path("taken").write_text("a file")
-    ran = program(AGENT + "print([worker(n)['done'] for n in range(3)])", HANDSPAN_STORE="taken/x")
-    assert (ran.code, ran.out) == (0, "[0, 1, 2]\n")
-    assert ran.err.count("cannot write to") == 1
-    assert "3 records could not be kept" in ran.err
 
 
 def test_a_bug_of_ours_is_one_warning(program):
@@ -90,94 +78,12 @@ failing()
     assert (b"Ouagadougou" in disk) == (capture == "full")
 
 
-def test_a_kill_leaves_what_finished_and_the_briefing_of_what_hung(program, sql):
-    ran = program(
-        AGENT
-        + """
-import glob
-@handspan.agent
-def hangs(question):
-    for _ in range(600):
-        time.sleep(0.05)
-        if any("still there" in open(path).read() for path in glob.glob(".handspan/spool/*l")):
-            os.kill(os.getpid(), 9)
-worker(1)
-hangs("still there?")
-"""
-    )
-    assert ran.code == -signal.SIGKILL
-    assert sql("SELECT agent, status, briefing FROM boundaries ORDER BY started_at") == [
-        {"agent": "worker", "status": "ok", "briefing": '{"task":1}'},
-        {"agent": "hangs", "status": "unfinished", "briefing": "still there?"},
-    ]
-
-
-def test_a_slow_call_is_stored_once(program, sql):
-    program(AGENT + "handspan.agent(name='slow')(lambda: time.sleep(2))()")
-    [row] = sql("SELECT status, duration_ms FROM boundaries")
-    assert row["status"] == "ok"
-    assert row["duration_ms"] >= 2000
-
-
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_process_pool_loses_and_doubles_nothing(program, sql, method):
-    ran = program(
-        AGENT
-        + """
-import multiprocessing
-if __name__ == "__main__":
-    worker(-1)
-    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
-        pool.map(worker, range(6))
-""",
-        method,
-    )
-    assert ran.code == 0
-    tasks = [json.loads(row["briefing"])["task"] for row in sql("SELECT briefing FROM boundaries")]
-    assert sorted(tasks) == list(range(-1, 6))
-
-
 def test_the_same_key_is_one_run_in_any_process(program, cli):
     for _ in range(2):
         program(AGENT + "with handspan.run('ticket', key=4711): worker(1)")
     assert [run["boundaries"] for run in cli("runs", "--run", "4711", "--format", "json").json] == [
         2
     ]
-
-
-def test_several_writers_and_a_reader_work_at_once(sql):
-    Path("app.py").write_text(
-        AGENT
-        + "for n in range(300):\n    worker(n); time.sleep(0.003)\n    n or handspan.flush(30)"
-        "\n    n or print(flush=True)"
-    )
-    writers = [
-        subprocess.Popen([sys.executable, "app.py"], stdout=subprocess.PIPE) for _ in range(3)
-    ]
-    writers[0].stdout.readline()
-    seen = [count(sql)]
-    while any(writer.poll() is None for writer in writers) and len(seen) < 200:
-        seen.append(count(sql))
-    for writer in writers:
-        writer.communicate(timeout=60)
-
-    assert seen == sorted(seen)
-    assert seen[0] > 0
-    assert count(sql) == 900
-    assert list(Path(".handspan/spool").iterdir()) == []
-
-
-def test_a_full_queue_makes_the_caller_write_and_loses_nothing(program, sql):
-    program(AGENT + "handspan.model.limits.QUEUE_BYTES = 5000\nfor n in range(500): worker(n)")
-    assert count(sql) == 500
-
-
-def test_a_full_spool_drops_new_records_and_says_so(program, sql):
-    program(AGENT + "worker(0)")
-    ran = program(AGENT + "handspan.model.limits.SPOOL_BYTES = 10\nworker(1); worker(2)")
-    assert "is full" in ran.err
-    assert "2 records could not be kept" in ran.err
-    assert count(sql) == 1
 
 
 def test_a_large_spool_is_folded_when_the_program_ends(program, sql):

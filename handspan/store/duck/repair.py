@@ -22,8 +22,8 @@ from handspan.store.duck.migrate import known_version
 from handspan.store.duck.replacing import undisturbed
 from handspan.store.duck.sightings import with_their_text
 
-_TABLES = {"spans": 1, "sightings": 2}
-"""Each with the format that brought it. All else in the database is worked out from these."""
+_TABLES = ("spans", "sightings")
+"""All else in the database is worked out from these."""
 _ROWS_AT_ONCE = 2048
 """DuckDB reads that many together, so one bad block takes them all."""
 
@@ -62,12 +62,18 @@ def repair(store: Path) -> Repair:
 
 
 def _readable(old: duckdb.DuckDBPyConnection, database: Path, outcome: Repair) -> Iterator[Span]:
-    for table, since in _TABLES.items():
+    try:
+        known_version(old, database)
+    except duckdb.Error as error:
+        if not is_damage(error):
+            raise unusable(database, error) from None
+    for table in _TABLES:
         try:
-            if known_version(old, database) >= since:
-                [(end,)] = old.execute(queries.END_OF_ROWS.format(table)).fetchall()
-                for start in range(0, end, _ROWS_AT_ONCE):
-                    yield from _rows(old, table, range(start, end)[:_ROWS_AT_ONCE], outcome)
+            [(end,)] = old.execute(queries.END_OF_ROWS.format(table)).fetchall()
+            for start in range(0, end, _ROWS_AT_ONCE):
+                yield from _rows(old, table, range(start, end)[:_ROWS_AT_ONCE], outcome)
+        except duckdb.CatalogException:
+            continue  # An earlier format lacks it.
         except duckdb.Error as error:
             if not is_damage(error):
                 raise unusable(database, error) from None
