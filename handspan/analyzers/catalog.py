@@ -42,9 +42,13 @@ def _discovered() -> tuple[dict[str, Rule], dict[str, str]]:
     return dict(sorted(found.items())), broken
 
 
+def usual_spelling(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
 def rule_named(name: str) -> Rule:
     known = all_rules()
-    if (rule := known.get(name.strip().lower().replace("_", "-"))) is None:
+    if (rule := known.get(usual_spelling(name))) is None:
         raise SettingsError(
             f"there is no rule {name!r}. Did you mean {nearest(name, known)}?",
             "`handspan explain` lists the rules.",

@@ -49,11 +49,6 @@ class Feeds:
     def fed_by(self, boundary: Boundary) -> Sequence[Boundary]:
         return self._fed.get(boundary.boundary_id, ())
 
-    def share_carried(self, source: Contents | None, into: Contents | None) -> float:
-        """How much of `source`, from 0 to 1, stands in `into`."""
-        whole, target = self.pieces(source), self.pieces(into)
-        return whole.share_in(target) if whole and target else 0.0
-
     def returned_by(self, parent: Boundary, given: str) -> list[Boundary]:
         """Its children whose results its own result carries, the latest first.
 
@@ -103,9 +98,7 @@ class Feeds:
             # An earlier result that a later one merely repeats is not the source.
             if values <= covered or any(values < more for _, more in matches):
                 continue
-            if self._repeats(
-                [f for f in feeders if any(c is candidate for c in self.feeders(f))], values
-            ):
+            if any(self._passes_on(feeder, candidate, values) for feeder in feeders):
                 continue
             covered |= values
             twins = [other for other, same in matches if same == values]
@@ -124,9 +117,13 @@ class Feeds:
         )
         return sorted(filter(None, carried), key=_end, reverse=True)
 
-    def _repeats(self, feeders: list[Boundary], values: set[str]) -> bool:
-        results = (self.pieces(self._run.result(feeder)) for feeder in feeders[:_RECENT])
-        return any(result and all(map(result.holds, values)) for result in results)
+    def _passes_on(self, feeder: Boundary, earlier: Boundary, values: set[str]) -> bool:
+        """Whether it got these values of an earlier result, by whatever way, and returned them."""
+        given, result = map(self.pieces, (self._run.briefing(feeder), self._run.result(feeder)))
+        if not (result and all(map(result.holds, values))):
+            return False
+        is_fed = any(source is earlier for source in self.feeders(feeder))
+        return is_fed or (given is not None and all(map(given.holds, values)))
 
     def _quoted_by(self, briefing: Pieces, feeders: list[Boundary]) -> list[Boundary]:
         """Those of whose own words it holds a passage, the latest first."""

@@ -165,19 +165,35 @@ def _last_seen(run: RunView, path: tuple[Boundary, ...], value: Value) -> Loss |
 
 def lost_inside(run: RunView, boundary: Boundary, value: Value) -> Loss:
     """The innermost agent that got the value and did not return it, on the way to this result."""
-    visited = {boundary.boundary_id}
-    while run.children(boundary):
-        feeds = run.derived(Feeds)
-        sources = deque(feeds.returned_by(boundary, value.spelling))
-        while sources:
-            inner = sources.popleft()
-            if inner.boundary_id in visited or not value.is_absent_from(run.result(inner)):
-                continue
-            visited.add(inner.boundary_id)
-            if value.is_in(run.briefing(inner)):
-                boundary = inner
-                break
-            sources += (f for f in feeds.feeders(inner) if f.parent_id == boundary.boundary_id)
-        else:
+    innermost = run.derived(_innermost_losers, value)
+    visited: dict[str, None] = {}
+    inner: Boundary | None = boundary
+    while inner and inner.boundary_id not in visited:
+        visited[inner.boundary_id] = None
+        if known := innermost.get(inner.boundary_id):
+            boundary = known
             break
+        boundary, inner = inner, _losing_child(run, inner, value)
+    innermost.update(dict.fromkeys(visited, boundary))
     return Loss(value, boundary, "not returned")
+
+
+def _innermost_losers(run: RunView, value: Value) -> dict[str, Boundary]:
+    """Filled as they are found, since every agent around a loss leads to the same one."""
+    return {}
+
+
+def _losing_child(run: RunView, parent: Boundary, value: Value) -> Boundary | None:
+    if not run.children(parent):
+        return None
+    feeds, seen = run.derived(Feeds), set()
+    sources = deque(feeds.returned_by(parent, value.spelling))
+    while sources:
+        inner = sources.popleft()
+        if inner.boundary_id in seen or not value.is_absent_from(run.result(inner)):
+            continue
+        if value.is_in(run.briefing(inner)):
+            return inner
+        seen.add(inner.boundary_id)
+        sources += (f for f in feeds.feeders(inner) if f.parent_id == parent.boundary_id)
+    return None

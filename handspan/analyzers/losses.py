@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from handspan.analyzers.feeds import Feeds
+from handspan.analyzers.kinds import Identified, identified_in_all, paths_of_copies
 from handspan.analyzers.lineage import Loss, Value, lost_inside, trace_back
-from handspan.analyzers.passthrough import dropped_identifiers
+from handspan.analyzers.passthrough import Dropped, dropped_identifiers
 from handspan.analyzers.run import RunView
 from handspan.analyzers.stranded import stranded
 from handspan.model.contents import Contents
@@ -117,19 +118,36 @@ def _says_it_lacks(words: Sequence[str], text: str) -> bool:
 
 def _left_out_of_briefing(run: RunView, reader: Boundary) -> Iterator[Inferred]:
     """A sender hands a record on, its own or another agent's, minus an identifier."""
-    if (briefing := run.briefing(reader)) is None or not isinstance(briefing.data, dict):
+    briefing = run.briefing(reader)
+    if not briefing or not isinstance(briefing.data, dict) or briefing.hashed or not briefing.whole:
         return
     parent = run.parent(reader)
-    feeders = run.derived(Feeds).feeders(reader)
-    sources = [(feeder, run.result(feeder)) for feeder in feeders]
-    if parent and not feeders:
-        sources.append((parent, run.briefing(parent)))
-    for holder, source in sources:
-        for dropped in dropped_identifiers(source, briefing, returned=False) if source else ():
-            if not is_restored(run, reader, dropped.value):
-                how = "not briefed" if holder is parent else "not passed on"
-                loss = Loss(dropped.value, holder, how, reader)  # type: ignore[arg-type]
-                yield Inferred(dropped.name, loss, _got_through(dropped.shared))
+    for holder, dropped in _dropped_on_the_way(run, reader, briefing):
+        if not is_restored(run, reader, dropped.value):
+            how = "not briefed" if holder is parent else "not passed on"
+            loss = Loss(dropped.value, holder, how, reader)  # type: ignore[arg-type]
+            yield Inferred(dropped.name, loss, _got_through(dropped.shared))
+
+
+def _dropped_on_the_way(
+    run: RunView, reader: Boundary, briefing: Contents
+) -> Iterator[tuple[Boundary, Dropped]]:
+    """From its feeders' results or, if it has none, from its parent's briefing."""
+
+    def dropped_from(source: Contents | None) -> list[Dropped]:
+        return list(dropped_identifiers(source, briefing, returned=False)) if source else []
+
+    if paths_of_copies(run.derived(_returned_records), briefing):
+        for feeder in run.derived(Feeds).feeders(reader):
+            yield from ((feeder, dropped) for dropped in dropped_from(run.result(feeder)))
+    if parent := run.parent(reader):
+        not_briefed = dropped_from(run.briefing(parent))
+        if not_briefed and not run.derived(Feeds).feeders(reader):
+            yield from ((parent, dropped) for dropped in not_briefed)
+
+
+def _returned_records(run: RunView) -> Identified:
+    return identified_in_all(filter(None, map(run.result, run.boundaries)))
 
 
 def _left_out_of_result(run: RunView, boundary: Boundary) -> Iterator[Inferred]:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from handspan.analyzers.kinds import identified_in, paths_of_copies
 from handspan.analyzers.lineage import Value
 from handspan.analyzers.rows import Originals, Row, rows_in
 from handspan.model.contents import Contents, strings_of
-from handspan.model.identifiers import identifying_columns, is_placeholder
+from handspan.model.identifiers import is_placeholder
 from handspan.model.names import plain_name
 from handspan.model.values import canonical
 
@@ -35,14 +36,14 @@ def dropped_identifiers(source: Contents, target: Contents, *, returned: bool) -
     `returned` says that `target` is the result of the agent that got `source`. Otherwise it is
     a briefing, whose loose arguments are a deliberate choice unless they are all the rest.
     """
-    if source.hashed or target.hashed or not target.whole or not target.columns.objects:
+    if source.hashed or target.hashed or not target.whole:
         return
-    if all(source.spellings(column) <= target.values for column in identifying_columns(source)):
+    if not (paths := paths_of_copies(identified_in(source), target)):
         return
     originals = source.derived(Originals)
     told: Counter[str] = Counter()
-    for copy in rows_in(target) if originals.rows else ():
-        row = originals.of(copy)
+    for copy in rows_in(target):
+        row = originals.of(copy) if copy.path in paths else None
         if row and (returned or copy.path or _is_all_the_rest(copy, row)):
             for dropped in _dropped(
                 row, copy, target, answers=returned and originals.is_alone(row)
@@ -78,22 +79,26 @@ def _dropped(row: Row, copy: Row, target: Contents, *, answers: bool) -> Iterato
     else:
         return
     is_intact = len(shared) >= 3 and share >= 0.75
-    for key in lost if is_intact or not is_distilled(row.source, copy.source) else ():
+    if not is_intact and (
+        is_bulk_halved(row.chars, copy.chars) or is_distilled(row.source, copy.source)
+    ):
+        return
+    for key in lost:
         yield Dropped(
             key, Value(row.source[key], canonical(row.source[key])), len(shared), tuple(about)
         )
 
 
-def is_bulk_halved(source: Any, target: Any) -> bool:
-    size = len(str(source))
-    return size >= _BULKY_CHARS and len(str(target)) * 2 < size
+def is_bulk_halved(chars_before: int, chars_after: int) -> bool:
+    return chars_before >= _BULKY_CHARS and chars_after * 2 < chars_before
 
 
 def is_distilled(source: Any, target: Any) -> bool:
     """Whether `target` is a summary, not a copy: bulk halved, or a text put in fewer words."""
-    if len(str(target)) >= len(str(source)):
+    sizes = len(str(source)), len(str(target))
+    if sizes[0] <= sizes[1]:
         return False
-    if is_bulk_halved(source, target):
+    if is_bulk_halved(*sizes):
         return True
     before, after = set(strings_of(source)), set(strings_of(target))
     gone = max((len(text.split()) for text in before - after), default=0)

@@ -21,7 +21,7 @@ Phrase = int
 _PIECES = 48
 _LONG_TEXT = 80
 _PHRASE_WORDS = 6
-_ITEM = re.compile(r"^[ \t]{0,8}(?:[-*•+]|\d{1,3}[.)])[ \t]+(.+)$", re.MULTILINE)
+_ITEM = re.compile(r"\n[ \t]{0,8}(?:[-*•+]|\d{1,3}[.)])[ \t]+(.+)")
 _PREFIX = re.compile(r"[A-Z]+[-_]")
 
 
@@ -123,9 +123,14 @@ class Pieces:
         return found / total if total else 0.0
 
 
+def share_carried(source: Contents | None, into: Contents | None) -> float:
+    """How much of `source`, from 0 to 1, stands in `into`."""
+    return source.derived(Pieces).share_in(into.derived(Pieces)) if source and into else 0.0
+
+
 def _phrases(text: str) -> Sequence[Phrase]:
-    """One from each word on, packed, since they are kept until the run is done."""
-    words = words_in(unescaped(text).casefold())
+    """Of a spelling, or a text with escapes: one from each word on, packed, since they are kept."""
+    words = words_in(unescaped(text).casefold() if "\\" in text else text)
     rows = zip(*[words[at:] for at in range(_PHRASE_WORDS)], strict=False)
     return array("q", list(map(hash, rows)))
 
@@ -140,7 +145,7 @@ def _items(value: object) -> list[str]:
     """Of a text that is mostly a list, its items, which may go on in any other layout."""
     if not isinstance(value, str) or "\n" not in value:
         return []
-    items = _ITEM.findall(value)
+    items = _ITEM.findall("\n" + value)
     is_list = len(items) > 1 and sum(map(len, items)) * 2 > len(value)
     return [canonical(item.strip("*`. \r")) for item in items] if is_list else []
 

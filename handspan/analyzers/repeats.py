@@ -14,7 +14,7 @@ from handspan.model.redaction import REDACTED
 _SHARE = 5
 _LEVELS = 6
 _OPENINGS_TRIED = 8
-_SENTENCE_GAP = re.compile(r"[.!?:] |[。！？：]")
+_SENTENCE_GAP = re.compile(r"[.!?:。！？：](?:(?<=[.!?:]) |(?<![.!?:]))")
 
 
 class Repeat(NamedTuple):

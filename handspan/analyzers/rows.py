@@ -33,6 +33,10 @@ class Row:
         own = ((k, v) for k, v in self.source.items() if not isinstance(v, (dict, list)))
         return {(plain_name(key), self._spelling(value)) for key, value in own if is_set(value)}
 
+    @cached_property
+    def chars(self) -> int:
+        return len(str(self.source))
+
 
 def rows_in(contents: Contents) -> list[Row]:
     return contents.derived(_rows)

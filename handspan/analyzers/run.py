@@ -41,6 +41,11 @@ class RunView(Deriving):
         self._briefings: dict[str, Contents | None] = {}
         self._results: dict[str, Contents | None] = {}
 
+    def forget(self) -> None:
+        super().forget()
+        for contents in filter(None, (*self._briefings.values(), *self._results.values())):
+            contents.forget()
+
     def contract(self, boundary: Boundary) -> Contract:
         return self.settings.contract_for(boundary.agent, boundary.contract)
 

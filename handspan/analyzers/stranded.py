@@ -11,13 +11,14 @@ from handspan.analyzers.passthrough import is_bulk_halved, is_distilled
 from handspan.analyzers.rows import Originals, rows_in
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
-from handspan.model.identifiers import identifiers_in, identifiers_in_text, is_identifier
+from handspan.model.identifiers import identifiers_in_text, identifying_columns, is_identifier
 from handspan.model.records import Boundary
 from handspan.model.values import canonical
 
 # A text with more identifiers than this is a list of things, and about none of them.
 _SUBJECTS = 4
 _RETOLD = 4
+_FOLLOWED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +33,17 @@ class Subject:
 
 def stranded(run: RunView) -> Iterator[tuple[str, Loss, str]]:
     """Each with the name of its field, or else the value itself, and the evidence."""
+    hops = [
+        (boundary, briefing, result)
+        for boundary in run.boundaries
+        if (briefing := run.briefing(boundary)) and (result := run.result(boundary))
+        if not briefing.hashed and boundary.kind not in ("node", "handoff")
+    ]
+    if not _may_strand(hops):
+        return
     handed_on: dict[str, list[Subject]] = {}
-    for boundary in run.boundaries:
-        briefing, result = run.briefing(boundary), run.result(boundary)
-        if not briefing or not result or briefing.hashed or boundary.kind in ("node", "handoff"):
-            continue
-        subjects = {subject.value.spelling: subject for subject in _subjects(briefing)}
+    for boundary, briefing, result in hops:
+        subjects = {subject.value.spelling: subject for subject in briefing.derived(_subjects)}
         if not subjects and not handed_on:
             continue
         for feeder in run.derived(Feeds).feeders(boundary)[:_SUBJECTS]:
@@ -59,6 +65,24 @@ def stranded(run: RunView) -> Iterator[tuple[str, Loss, str]]:
                 break
 
 
+def _may_strand(hops: list[tuple[Boundary, Contents, Contents]]) -> bool:
+    """False when that is clear without working out what feeds what, which is costly."""
+    passed: set[Value] = set()
+    for _, briefing, result in hops:
+        subjects = briefing.derived(_subjects)
+        for main in subjects[:1]:
+            if main.value.is_absent_from(result) and (
+                _continues(briefing, result) or _retells(briefing, result, main)
+            ):
+                return True
+        if any(value.is_in(briefing) and value.is_absent_from(result) for value in passed):
+            return True
+        passed.update(subject.value for subject in subjects if subject.value.is_in(result))
+        if len(passed) > _FOLLOWED:
+            return True
+    return False
+
+
 def _evidence(
     run: RunView, boundary: Boundary, subject: Subject, *, is_main: bool, others: bool
 ) -> str | None:
@@ -74,8 +98,9 @@ def _evidence(
     if subject.name and result.values_of(subject.name):
         return None  # Changed, which is another rule's to say.
     if subject.hops:
-        is_summary = is_bulk_halved(briefing.data, result.data) and not others
-        if is_summary or not (is_main or subject.hops > 1) or len(str(result.data)) < 20:
+        chars = len(str(result.data))
+        is_summary = is_bulk_halved(len(str(briefing.data)), chars) and not others
+        if is_summary or not (is_main or subject.hops > 1) or chars < 20:
             return None
         agents = "the agent" if subject.hops == 1 else f"the {subject.hops} agents"
         return f"{agents} before it passed it on, and {readers[0].agent} never gets it"
@@ -84,7 +109,7 @@ def _evidence(
     # A verdict on a record, such as its category, need not say which record it was.
     if not is_main or is_distilled(briefing.data, result.data) or not _continues(briefing, result):
         return None
-    if any(identifiers_in(given) for reader in readers if (given := run.briefing(reader))):
+    if any(identifying_columns(given) for reader in readers if (given := run.briefing(reader))):
         return None
     return f"{readers[0].agent} works on that result with no identifier at all"
 
@@ -96,11 +121,12 @@ def _subjects(briefing: Contents) -> list[Subject]:
         if originals.is_alone(row) and len(row.source) > len(row.identifiers):
             names = row.identifiers[:_SUBJECTS]
             return [Subject(name, Value.of(row.source[name], briefing)) for name in names]
-    labelled = () if originals.rows else briefing.labelled
-    named = [field for field in labelled if is_identifier(field.path[-1], field.value)]
+    if originals.rows:
+        return []
+    named = [field for field in briefing.labelled if is_identifier(field.path[-1], field.value)]
     if len(named) == 1 and any(map(str.isdigit, named[0].value)):
         return [Subject(named[0].path[-1], Value.of(named[0].value, briefing))]
-    written = [] if originals.rows else identifiers_in_text(briefing)
+    written = identifiers_in_text(briefing)
     return [Subject(None, Value.of(w, briefing)) for w in written if len(written) <= _SUBJECTS]
 
 

@@ -12,7 +12,7 @@ _NEVER_QUOTING = frozenset(
     {"context-dump", "empty-result", "excessive-fanout", "field-drift", "flooded-parent"}
     | {"growing-context", "loose-schema", "lost-handoff", "missing-output-format"}
     | {"needless-chain", "repeated-delegation", "shadowed-agent", "supervisor-executes"}
-    | {"truncated-result", "unfiltered-history"}
+    | {"truncated-result", "unfiltered-history", "unknown-rule"}
 )
 _NAMING_HEADINGS = ("oversized-return", "oversized-briefing")
 

@@ -16,6 +16,7 @@ from handspan.model.deriving import Deriving, Texts
 from handspan.model.names import FieldPath, is_identifier_name, name_words, names_field, plain_name
 from handspan.model.records import Payload
 from handspan.model.shape import sections
+from handspan.model.text_index import TextIndex
 from handspan.model.values import (
     LONG_VALUE,
     Scalar,
@@ -25,10 +26,9 @@ from handspan.model.values import (
     stands_in,
     unescaped,
 )
-from handspan.model.words import SPACED, evened, terms_in
+from handspan.model.words import evened, terms_in
 
 _INDEXED_CHARS = 20_000
-_LATIN_RUN = re.compile(f"[{SPACED}]+")
 
 
 class Field(NamedTuple):
@@ -136,8 +136,8 @@ class Contents(Deriving):
         return amounts_in(self.text)
 
     @cached_property
-    def _runs(self) -> set[str]:
-        return set(_LATIN_RUN.findall(self.text))
+    def _index(self) -> TextIndex:
+        return TextIndex(self.text)
 
     @cached_property
     def _dates(self) -> set[str]:
@@ -196,11 +196,8 @@ class Contents(Deriving):
             return spelling.lstrip("-") in self._amounts
         if is_date(spelling) and spelling in self._dates:
             return True
-        # In a long text, the value's words are looked up before the text is searched.
-        if len(self.text) > _INDEXED_CHARS and not self._runs.issuperset(
-            _LATIN_RUN.findall(spelling)
-        ):
-            return False
+        if len(self.text) > _INDEXED_CHARS:
+            return self._index.has(spelling)
         return stands_in(spelling, self.text)
 
     def speaks_of(self, name: str) -> bool:

@@ -3,6 +3,7 @@
 The tracer and the `dropped-field` rule both ask here, so a live span and a finding agree.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from handspan.model.contents import Contents, is_set
@@ -41,28 +42,41 @@ def survives(name: str, value: Scalar, source: Contents, target: Contents) -> bo
     spelling = source.spelling(value)
     if not target.has(spelling):
         return False
-    namesakes = [target.spelling(held) for held in target.values_of(name)]
+    namesakes = target.derived(_spellings_of, name)
     if spelling in namesakes:
         return True
-    if len(namesakes) == 1 == len(source.values_of(name)) and not target.hashed:
+    if len(target.values_of(name)) == 1 == len(source.values_of(name)) and not target.hashed:
         # The field itself now holds something else, whatever became of the old value.
-        return Contents(namesakes[0]).has(spelling)
-    holders = [
-        path[-1] for path, held in target.scalars if path and target.spelling(held) == spelling
-    ]
+        return Contents(next(iter(namesakes))).has(spelling)
+    holders = target.derived(_holders).get(spelling, ())
     if isinstance(value, bool):
         words = set(name_words(name)) - {"is", "has"}
         return not namesakes and (not holders or any(words & set(name_words(h)) for h in holders))
     if not holders:
         # Inside text. When the field itself now holds something else, that may be any number.
         return (
-            not namesakes
-            or not is_amount(spelling)
-            or any(spelling in n.split() for n in namesakes)
+            not namesakes or not is_amount(spelling) or spelling in target.derived(_words_of, name)
         )
     if len(spelling) < 3 and is_identifier_name(name):
         return any(map(is_identifier_name, holders))
     return True
+
+
+def _spellings_of(contents: Contents, name: str) -> set[str]:
+    return set(map(contents.spelling, contents.values_of(name)))
+
+
+def _words_of(contents: Contents, name: str) -> set[str]:
+    return set(" ".join(contents.derived(_spellings_of, name)).split())
+
+
+def _holders(contents: Contents) -> dict[str, list[str]]:
+    """The keys under which each value stands."""
+    holders = defaultdict(list)
+    for column in contents.columns.filled:
+        for spelling in contents.spellings(column) if column.path else ():
+            holders[spelling].append(column.path[-1])
+    return holders
 
 
 def _is_named(name: str, briefing: Contents) -> bool:

@@ -17,6 +17,10 @@ class Deriving:
         value: T = self._derived[key]
         return value
 
+    def forget(self) -> None:
+        """What was derived refers back to its source, and would wait for the garbage collector."""
+        self._derived.clear()
+
 
 class _ByText(dict[str, T]):
     """What a function gives for each text, worked out when first looked up."""

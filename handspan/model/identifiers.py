@@ -9,14 +9,13 @@ from handspan.model.columns import Column
 from handspan.model.contents import Contents, Field, is_set
 from handspan.model.names import PLUMBING, is_identifier_name, name_words
 
+_LETTERS = "(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}"
 _LOOKS_LIKE_ONE = re.compile(
-    r"(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}[-_]\d{4}[\w-]*"
-    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    _LETTERS + r"[-_]\d{4}[\w-]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
-_IN_TEXT = re.compile(
-    r"(?<![A-Za-z0-9/=_%.-])(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}[-_]\d{4,}[A-Za-z0-9-]*"
-)
-_NUMBERED = re.compile(r"[-_]\d{4}")
+# In a text the number is sought first, which is much quicker than trying at every letter.
+_NUMBER = re.compile(r"[-_]\d{4}[\dA-Za-z-]*")
+_LETTERS_BEFORE = re.compile(rf"(?<![A-Za-z0-9/=_%.-]){_LETTERS}\Z")
 _ABOUT_AN_ID = PLUMBING | {"type", "kind", "token", "field", "column", "prefix", "format", "length"}
 _API_PREFIXES = ("chatcmpl-", "msg_", "resp_", "call_", "toolu_", "fc_", "rs_", "run-", "lc_run")
 _PLACEHOLDERS = frozenset(
@@ -85,5 +84,10 @@ def identifiers_in_text(contents: Contents) -> list[str]:
 
 
 def _identifiers_in_text(contents: Contents) -> list[str]:
-    texts = filter(_NUMBERED.search, contents.columns.strings)
-    return list(dict.fromkeys(_IN_TEXT.findall("\n".join(texts))))
+    text = "\n".join(contents.columns.strings)
+    found = (
+        letters[0] + number[0]
+        for number in _NUMBER.finditer(text)
+        if (letters := _LETTERS_BEFORE.search(text, max(number.start() - 8, 0), number.start()))
+    )
+    return list(dict.fromkeys(found))

@@ -27,7 +27,7 @@ _SPACED_THOUSANDS = re.compile(r"\d(?<![\d.,]\d)\d{0,2}(?:[ '’]\d{3})+(?:[.,]\
 _MAY_BE_RESPELT = re.compile(
     rf"(?![0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}\Z)(?:-?\d|{_CURRENCY}|[a-z]{{3,9}}\.? \d)"
 )
-_ESCAPE = re.compile(r"\\{1,8}(?:u[0-9a-fA-F]{4}|[nrt\"'/])")
+_ESCAPE = re.compile(r"\\\\{0,7}(?:u[0-9a-fA-F]{4}|[nrt\"'/])")
 # Letters of scripts that are written without spaces do not extend a Latin identifier.
 _JOINS = re.compile(f"[{SPACED}]")
 _GOES_ON = re.compile(rf"[{SPACED}]|[-_.]\d")

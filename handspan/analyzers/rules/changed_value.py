@@ -24,6 +24,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -57,23 +58,23 @@ class Change:
 
 
 def check(run: RunView) -> Iterator[Finding]:
-    changes = {b.boundary_id: list(_changes(run, b)) for b in run.boundaries}
+    changes = [
+        (boundary, change) for boundary in run.boundaries for change in _changes(run, boundary)
+    ]
+    made_inside: dict[tuple[str | None, str, str], list[str]] = defaultdict(list)
+    for boundary, change in changes:
+        made = boundary.parent_id, plain_name(change.name), canonical(change.new)
+        made_inside[made].append(boundary.boundary_id)
     declared_outside: set[tuple[str, str]] = set()
-    for boundary in run.boundaries:
-        for change in changes[boundary.boundary_id]:
-            mark = plain_name(change.name)
-            is_declared = change.is_declared or (boundary.boundary_id, mark) in declared_outside
-            # An agent that only returns what one inside it changed is not at fault.
-            inner = [
-                child.boundary_id
-                for child in run.children(boundary)
-                for same in changes[child.boundary_id]
-                if (plain_name(same.name), canonical(same.new)) == (mark, canonical(change.new))
-            ]
-            if not inner:
-                yield _finding(run, boundary, change, is_declared)
-            elif is_declared:
-                declared_outside.update((child, mark) for child in inner)
+    for boundary, change in changes:
+        mark = plain_name(change.name)
+        is_declared = change.is_declared or (boundary.boundary_id, mark) in declared_outside
+        # An agent that only returns what one inside it changed is not at fault.
+        inner = made_inside.get((boundary.boundary_id, mark, canonical(change.new)))
+        if not inner:
+            yield _finding(run, boundary, change, is_declared)
+        elif is_declared:
+            declared_outside.update((child, mark) for child in inner)
 
 
 def _finding(run: RunView, boundary: Boundary, change: Change, is_declared: bool) -> Finding:

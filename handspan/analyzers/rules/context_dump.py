@@ -20,6 +20,7 @@ the result, and pass its path or key.
 from collections.abc import Iterator
 
 from handspan.analyzers.feeds import Feeds
+from handspan.analyzers.pieces import share_carried
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model.alone import DUMP_TOKENS
@@ -30,13 +31,14 @@ _WHOLE = 0.9
 
 def check(run: RunView) -> Iterator[Finding]:
     limit = RULE.threshold_in(run)
+    room = 2 * max((b.briefing.tokens for b in run.boundaries if b.briefing), default=0)
     for source in run.boundaries:
-        if source.result is None or source.result.tokens <= limit or source.result.cut:
+        if source.result is None or not limit < source.result.tokens <= room or source.result.cut:
             continue
         if run.contract(source).final:
             continue  # Whoever vets an answer for a person needs all of it.
-        feeds, tokens = run.derived(Feeds), source.result.tokens
-        for reader in feeds.fed_by(source):
+        tokens = source.result.tokens
+        for reader in run.derived(Feeds).fed_by(source):
             # A state, a history or a chat carries everything by design; other rules judge those.
             if reader.kind != "entry" and not run.is_briefed_afresh(reader):
                 continue
@@ -44,7 +46,7 @@ def check(run: RunView) -> Iterator[Finding]:
             is_a_worker = reader.agent != source.agent and run.contract(reader).role != "supervisor"
             if not is_long_enough or not is_a_worker:
                 continue
-            if feeds.share_carried(run.result(source), run.briefing(reader)) >= _WHOLE:
+            if share_carried(run.result(source), run.briefing(reader)) >= _WHOLE:
                 yield RULE.finding(
                     reader,
                     f"{source.agent}'s result ({tokens:,} tokens) is pasted whole into "

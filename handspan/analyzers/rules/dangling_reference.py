@@ -90,37 +90,45 @@ def check(run: RunView) -> Iterator[Finding]:
 def _dangling(contents: Contents | None, *, is_briefing: bool) -> str | None:
     if contents is None or contents.hashed or not contents.whole:
         return None
-    size = sum(map(len, contents.columns.strings))
+    lengths = list(map(len, contents.columns.strings))
+    size, filled = sum(lengths), contents.columns.filled
     # A long payload, or a history, may well hold what it refers to.
-    if (
-        size > _SELF_CONTAINED_CHARS
-        or size - max(map(len, contents.columns.strings), default=0) >= _OPENING_CHARS
-    ):
+    if size > _SELF_CONTAINED_CHARS or size - max(lengths, default=0) >= _OPENING_CHARS:
         return None
-    if sum(len(c.scalars) for c in contents.columns.filled if c.path[-1:] == ("role",)) > 1:
+    if sum(len(column.scalars) for column in filled if column.path[-1:] == ("role",)) > 1:
         return None
-    for path, text in contents.scalars:
-        if not isinstance(text, str) or size - len(text) >= _OPENING_CHARS:
-            continue
-        if not _MATERIAL.isdisjoint(name_words(" ".join(path))):
-            continue
-        plain = evened(text)
-        match = _SHARED_PAST.search(plain) if is_briefing else None
-        if match is None and (upward := _UPWARD.search(plain)):
-            has_nothing_above = (
-                upward.start() < _OPENING_CHARS and "\n" not in text[: upward.start()]
-            )
-            match = upward if has_nothing_above else None
-        if match and match[0].endswith("mentioned") and ". " in plain[: match.start()]:
-            continue  # An earlier sentence may be the mention.
-        if match and not _is_explained(plain, match):
-            return match[0]
-    return None
+    phrase_in = contents.texts.remembering(_in_briefing if is_briefing else _in_result)
+    phrases = (
+        phrase
+        for column in filled
+        for text in column.scalars
+        if isinstance(text, str) and size - len(text) < _OPENING_CHARS
+        if (phrase := phrase_in(text)) and _MATERIAL.isdisjoint(name_words(" ".join(column.path)))
+    )
+    return next(phrases, None)
 
 
-def _is_explained(text: str, match: re.Match[str]) -> bool:
-    """A phrase in quotation marks is only talked about, and after a colon comes its subject."""
-    return text.count('"', 0, match.start()) % 2 == 1 or text[match.end() :].startswith(":")
+def _in_briefing(text: str) -> str | None:
+    plain = evened(text)
+    match = _SHARED_PAST.search(plain)
+    return _unexplained(plain, match) if match else _in_result(text)
+
+
+def _in_result(text: str) -> str | None:
+    plain = evened(text)
+    match = _UPWARD.search(plain)
+    has_nothing_above = (
+        match and match.start() < _OPENING_CHARS and "\n" not in text[: match.start()]
+    )
+    return _unexplained(plain, match) if match and has_nothing_above else None
+
+
+def _unexplained(text: str, match: re.Match[str]) -> str | None:
+    before, after = text[: match.start()], text[match.end() :]
+    if match[0].endswith("mentioned") and ". " in before:
+        return None  # An earlier sentence may be the mention.
+    # A phrase in quotation marks is only talked about, and after a colon comes its subject.
+    return None if before.count('"') % 2 or after.startswith(":") else match[0]
 
 
 RULE = Rule("dangling-reference", "warning", check, yields_to=("truncated-result",))

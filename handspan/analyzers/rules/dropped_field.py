@@ -51,7 +51,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice
 
 from handspan.analyzers.declarations import Breach, breaches
 from handspan.analyzers.discards import discard_findings
@@ -62,6 +62,8 @@ from handspan.analyzers.run import RunView
 from handspan.model.names import plain_name
 from handspan.model.records import Boundary, Finding
 
+_LEVELS_OF_A_VALUE = 100
+
 
 def check(run: RunView) -> Iterator[Finding]:
     told: set[tuple[str, str]] = set()
@@ -71,10 +73,13 @@ def check(run: RunView) -> Iterator[Finding]:
         marks = (f"field {plain_name(name)}", f"value {loss.value.spelling}")
         if any((loss.place, mark) in told for mark in marks[: 1 if declared else 2]):
             return False
-        # Whoever encloses the place lacks the value too, for the same reason.
-        outer = run.ancestors(loss.reader or loss.holder)
-        places = [loss.place, *(Loss(loss.value, b, "not returned").place for b in outer)]
-        told.update(product(places, marks))
+        for mark, levels in zip(marks, (None, _LEVELS_OF_A_VALUE), strict=True):
+            # Whoever encloses the place lacks the value too, for the same reason.
+            for outer in islice(run.ancestors(loss.reader or loss.holder), levels):
+                if (place := (Loss(loss.value, outer, "not returned").place, mark)) in told:
+                    break
+                told.add(place)
+            told.add((loss.place, mark))
         return True
 
     discarded = list(discard_findings(run, RULE))

@@ -19,8 +19,10 @@ it adds.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from handspan.analyzers.feeds import Feeds
+from handspan.analyzers.pieces import share_carried
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model.records import Boundary, Finding
@@ -31,7 +33,9 @@ _ENOUGH_TOKENS = 100
 
 
 def check(run: RunView) -> Iterator[Finding]:
-    if sum(map(_is_even, run.boundaries)) < 2:
+    even = list(filter(_is_even, run.boundaries))
+    forwarding = (boundary for boundary in even if _forwards(run, boundary))
+    if len(even) < 2 or len(list(islice(forwarding, 2))) < 2:
         return
     chained: set[str] = set()
     for first in run.boundaries:
@@ -73,7 +77,7 @@ def _next(run: RunView, boundary: Boundary) -> Boundary | None:
 
 def _carries(run: RunView, source: Boundary, reader: Boundary) -> bool:
     """A few phrases in common make neither a link of the chain nor a branch off it."""
-    return run.derived(Feeds).share_carried(run.result(source), run.briefing(reader)) >= 0.5
+    return share_carried(run.result(source), run.briefing(reader)) >= 0.5
 
 
 def _is_even(boundary: Boundary) -> bool:
@@ -86,12 +90,9 @@ def _is_even(boundary: Boundary) -> bool:
 def _forwards(run: RunView, boundary: Boundary) -> bool:
     if not _is_even(boundary):
         return False
-    share, given, returned = (
-        run.derived(Feeds).share_carried,
-        run.briefing(boundary),
-        run.result(boundary),
-    )
-    return min(share(given, returned), share(returned, given)) * 100 >= RULE.threshold_in(run)
+    sides = run.briefing(boundary), run.result(boundary)
+    least = RULE.threshold_in(run)
+    return all(share_carried(*pair) * 100 >= least for pair in (sides, sides[::-1]))
 
 
 RULE = Rule("needless-chain", "info", check, threshold=90)

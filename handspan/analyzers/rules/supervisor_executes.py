@@ -17,6 +17,7 @@ Take the working tools away from the supervisor, and leave it those that delegat
 well alone, drop the workers: one agent is cheaper than several.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from handspan.analyzers.rule import Rule
@@ -35,10 +36,10 @@ def check(run: RunView) -> Iterator[Finding]:
         delegations = sum(worker.kind == "delegation" for worker in workers)
         if run.contract(boundary).role != "supervisor" and delegations < 2:
             continue
-        theirs = [call.output_tokens for b in run.descendants(boundary) for call in run.calls_of(b)]
-        if None in theirs or (delegations and not theirs):
+        theirs = run.derived(_spent_under)[boundary.boundary_id]
+        if theirs["unreported"] or (delegations and not theirs["calls"]):
             continue  # Their spend is unknown, which is not the same as small.
-        total = own + sum(filter(None, theirs))
+        total = own + theirs["tokens"]
         if own * 100 > RULE.threshold_in(run) * total:
             yield RULE.finding(
                 boundary,
@@ -47,6 +48,20 @@ def check(run: RunView) -> Iterator[Finding]:
                 f"move {boundary.agent}'s own work to a worker, or drop the workers.",
                 tokens=own,
             )
+
+
+def _spent_under(run: RunView) -> dict[str, Counter[str]]:
+    """For each boundary, the model calls of all the agents inside it, and their output."""
+    outermost = [boundary for boundary in run.boundaries if run.parent(boundary) is None]
+    spent: dict[str, Counter[str]] = defaultdict(Counter)
+    for inner in reversed([inner for root in outermost for inner in run.descendants(root)]):
+        outputs = [call.output_tokens for call in run.calls_of(inner)]
+        outer = spent[inner.parent_id or ""]
+        outer.update(spent[inner.boundary_id])
+        outer.update(
+            calls=len(outputs), unreported=outputs.count(None), tokens=sum(filter(None, outputs))
+        )
+    return spent
 
 
 RULE = Rule("supervisor-executes", "info", check, threshold=70)
