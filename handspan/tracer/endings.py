@@ -88,8 +88,13 @@ def _finish(seconds: float) -> None:
         _salvage()
         return
     (done := threading.Lock()).acquire()
+
+    def salvage() -> None:
+        _salvage()
+        done.release()
+
     with suppress(RuntimeError):
-        _thread.start_new_thread(lambda: (_salvage(), done.release()), ())
+        _thread.start_new_thread(salvage, ())
         done.acquire(timeout=seconds)
 
 

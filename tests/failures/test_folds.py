@@ -78,7 +78,7 @@ def test_a_store_of_the_first_format_outlives_a_kill_in_each_migration():
 
 WRITERS = """
 import toktok; toktok.batch_count([""], "cl100k_base")
-from handspan.tracer import outlets, spool
+from handspan.tracer import outlets, spool  # Loaded once, for all eight.
 spool._ROTATE_BYTES = 20_000
 spool.Emptying.start = lambda self: None  # The readers are what is tested.
 for writer in range(8):

@@ -1,12 +1,15 @@
 """The queue in the traced process and the waiting spool, on both sides of their limits."""
 
+import os
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
 
 import handspan
 from handspan.model import limits, losses
+from handspan.model.tokens import count_tokens
 from handspan.tracer import backlog, emptying, endings, recorder, worker
 from tests.caps import capped
 from tests.failures.programs import STORE, spooled
@@ -23,7 +26,7 @@ def summarise(text):
 @contextmanager
 def traced_here():
     """In a capped child, which is a fork, and would otherwise write each record at once."""
-    endings._pid = endings.os.getpid()
+    endings._pid = os.getpid()
     handspan.init(store=STORE, encoding="o200k_base")
     yield
     recorder.current().stop(exiting=True)
@@ -31,15 +34,13 @@ def traced_here():
 
 @pytest.fixture(autouse=True)
 def warm_and_unfolded(monkeypatch):
-    from handspan.model.tokens import count_tokens
-
     count_tokens("warm")
     monkeypatch.setattr(emptying, "_start_fold", lambda store: None)
 
 
 def test_the_caller_writes_only_past_the_queues_limit_and_memory_stays_bounded(monkeypatch):
     monkeypatch.setattr(backlog, "_SECONDS", 1e6)  # So that only bytes count.
-    monkeypatch.setattr(worker.Worker, "_serve", lambda self: None)  # It never gets a turn.
+    monkeypatch.setattr(worker.Worker, "_serve", lambda self: None)  # Its thread does nothing.
     monkeypatch.setattr(limits, "KEPT_TEXT_BYTES", 1000)
     size = limits.MIB // 4
     fitting = QUEUED // (size + 5000)
@@ -79,7 +80,7 @@ def test_records_are_kept_until_two_gib_wait_then_dropped_and_counted_then_kept_
         with traced_here():
             kept = [(summarise(text), handspan.flush(120))[1] for text in ("last", "lost", "lost")]
             waiting.unlink()
-            threading.Event().wait(1.1)
+            time.sleep(1.1)  # Until it tries again.
             summarise("again")
         return kept, [record.getMessage() for record in caplog.records]
 
