@@ -25,6 +25,7 @@ from handspan.model.weights import NAME_CHARS, Weights
 
 _WEIGHED_FROM_TOKENS = 100
 _ERROR_CHARS = 2000
+_SECTIONED_LINES = 100_000
 _JSON_TYPES = {
     dict: "object",
     Members: "object",
@@ -164,6 +165,8 @@ def _types(data: Any) -> tuple[str, ...]:
 def _sections(text: str) -> dict[str, int]:
     """Each section's label, in order, with the characters that it holds."""
     sizes: dict[str, int] = {}
+    if len(text) > _SECTIONED_LINES:
+        text = "\n".join(text.split("\n", _SECTIONED_LINES)[:_SECTIONED_LINES])
     for label, body in sections(text):
         sizes[label[:NAME_CHARS]] = sizes.get(label[:NAME_CHARS], 0) + len(body)
     return sizes

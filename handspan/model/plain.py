@@ -8,9 +8,12 @@ from typing import Any
 
 from handspan.model import limits
 from handspan.model.charset import well_formed
+from handspan.model.members import Members
 from handspan.model.names import ANY_FIELD
 
 PRINTABLE_INT = 10**100
+_SETS = (set, frozenset)
+_CONTAINERS = (dict, list, tuple, *_SETS)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,14 +43,14 @@ class Plain:
         if isinstance(value, str):
             self._chars += len(value)
             return value if value.isascii() else well_formed(value)
+        if isinstance(value, _CONTAINERS):
+            return self._container(value, depth)
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int):
             return value if abs(value) < PRINTABLE_INT else self._marker("very large int")
         if isinstance(value, float):
             return value if math.isfinite(value) else _NOT_FINITE.get(value, "NaN")
-        if isinstance(value, dict | list | tuple | set | frozenset):
-            return self._container(value, depth)
         if isinstance(value, bytes | bytearray):
             return self._bytes(value)
         if isinstance(value, Opaque):
@@ -62,7 +65,8 @@ class Plain:
             self.unseen.add(ANY_FIELD)
             return self._marker("too deep")
         self._open.add(id(value))
-        self.unseen.update(getattr(value, "aliases", ()))
+        if type(value) is Members:
+            self.unseen.update(value.aliases)
         keys = list(value) if isinstance(value, dict) else None
         items: list[Any] = []
         for item in value if keys is None else value.values():
@@ -75,12 +79,13 @@ class Plain:
         self._open.discard(id(value))
         if keys is not None:
             return self._keyed(keys, items, depth)
-        return sorted(items, key=str) if isinstance(value, set | frozenset) else items
+        return sorted(items, key=str) if isinstance(value, _SETS) else items
 
     def _keyed(self, keys: list[Any], items: list[Any], depth: int) -> dict[str, Any]:
         keyed: dict[str, Any] = {}
         for key, item in zip(keys, items, strict=False):
             name = well_formed(key) if isinstance(key, str) else str(self._convert(key, depth + 1))
+            self._chars += len(name)
             # 1 and "1" are two keys to Python, and one to JSON.
             keyed[f"{name} ({len(keyed)})" if name in keyed else name] = item
         return keyed

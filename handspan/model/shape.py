@@ -53,14 +53,15 @@ def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
     text = text.strip()
     if text[:1] in ("{", "[") and (whole := _parse(text)) is not None:
         return whole
-    fence = _FENCE.search(text) if "`" in text else None
+    fence = _FENCE.search(text) if "`" in text and "```" in text else None
     if fence and (close := text.find("```", fence.end())) > 0:
         start, end = fence.end(), close
-    elif "{" not in text and "[" not in text:
-        return None
     else:
-        start = min(at for at in (text.find("{"), text.find("[")) if at >= 0)
-        end = max(text.rfind("}"), text.rfind("]")) + 1
+        # Past the middle, what stands before it would outweigh it.
+        starts = [at for mark in "{[" if (at := text.find(mark, 0, len(text) // 2 + 1)) >= 0]
+        if not starts:
+            return None
+        start, end = min(starts), max(text.rfind("}"), text.rfind("]")) + 1
     # A line such as "Here is the result:" around it does not make it prose.
     framing = len(text) - (end - start)
     if end <= start or framing > max(end - start, 80 if fence else 0):
@@ -213,9 +214,9 @@ def _has_at_most(words: int, text: str) -> bool:
 def _least_share_of_words(text: str) -> float:
     """A lower bound, which settles ordinary text in Latin letters without splitting it.
 
-    What starts with a letter is a `_WORD`, unless it has a doubtful character. Each of those
-    spoils at most one word, or as a kind of space makes one more.
+    What starts with a letter is a `_WORD`, unless it has a doubtful character. Such a character
+    may also be a kind of space, and so make one more word.
     """
-    kinds = text.encode("ascii", "replace").translate(_KINDS)
-    doubtful = kinds.count(b"?")
-    return (kinds.count(b" a") - doubtful) / (kinds.count(b" ") + 1 + doubtful)
+    kinds = text.encode(errors="replace").translate(_KINDS)
+    doubts = kinds.translate(None, b"a.")
+    return (kinds.count(b" a") - doubts.count(b" ?")) / (len(doubts) + 1)

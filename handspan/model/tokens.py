@@ -40,6 +40,11 @@ def count_each(texts: list[str], encoding: str = DEFAULT_ENCODING) -> list[int]:
     return [count_tokens(text, encoding) for text in texts]
 
 
+def load_vocabulary(encoding: str) -> None:
+    """Now, rather than at the first count. It holds the interpreter's lock meanwhile."""
+    _counter(encoding)
+
+
 def _toktok() -> Any:
     try:
         import toktok

@@ -23,6 +23,8 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _USUAL_LEVELS = 20
 """What is deeper is most likely a cycle, which would be walked again at every level."""
 _COLUMN_FROM = 4
+_PATH_CHARS = 500
+"""The fields under a longer path are not listed, since each would repeat it."""
 
 
 class _NotPlainError(Exception):
@@ -66,6 +68,8 @@ class Weights:
         if kind is Members:
             self.aliases.update(data.aliases)
         sizes, total = self.sizes, 1
+        if len(path) > _PATH_CHARS:
+            sizes, path = {}, path[: _PATH_CHARS + 1]
         for name, value in data.items():
             if type(name) is not str:
                 self._refuse()
@@ -94,6 +98,7 @@ class Weights:
         first, kind = rows[0], type(rows[0])
         if (
             kind not in _OBJECTS
+            or len(path) > _PATH_CHARS
             or not _SCALARS.issuperset(map(type, first.values()))
             or countOf(map(type, rows), kind) < len(rows)
             or countOf(map(len, rows), len(first)) < len(rows)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from opentelemetry import trace
 
 from handspan.model import options
-from handspan.model.records import Run, RunEdges, run_id_from
-from handspan.tracer import recorder, scope
+from handspan.model.records import Contract, Run, RunEdges, run_id_from
+from handspan.tracer import recorder, scope, switch
 from handspan.tracer.course import Course
 from handspan.tracer.crossing import Crossing
 from handspan.tracer.guard import swallow
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _claims: deque[tuple[str, int]] = deque(maxlen=256)
+_NOTHING_DECLARED = Contract()
 
 
 class _Block:
@@ -34,7 +35,7 @@ class _Block:
 
     def __enter__(self) -> Self:
         try:
-            if recording := recorder.current():
+            if not switch.is_off and (recording := recorder.current()):
                 self._open(recording)
         except Exception as error:
             swallow("trace a block", error)
@@ -90,14 +91,15 @@ class _RunSpan(Spanning):
 
 
 class RunBlock(_Block):
-    def __init__(self, name: str | None, label: str | None, key: str | None) -> None:
+    def __init__(self, name: str | None, label: str | None, key: object) -> None:
         self._arguments = name, label, key
         self._span: _RunSpan | None = None
         self.run_id: str | None = None
         """What `--run` takes. None while handspan is switched off."""
 
     def _open(self, recording: recorder.Recorder) -> None:
-        self._span = _RunSpan(recording, *self._arguments)
+        name, label, key = (None if given is None else str(given) for given in self._arguments)
+        self._span = _RunSpan(recording, name, label, key)
         self.run_id = self._span.run.run_id
 
     def _close(self, error: BaseException | None) -> None:
@@ -117,12 +119,21 @@ def run(name: str | None = None, *, label: str | None = None, key: object = None
         label: The version of the program, to select runs by.
         key: Blocks with the same key, such as a ticket's id, are one run, in any process.
     """
-    return RunBlock(*(None if given is None else str(given) for given in (name, label, key)))
+    return RunBlock(name, label, key)
 
 
 class BoundaryBlock(_Block):
-    def __init__(self, site: Site, briefing: Any, sender: str | None) -> None:
-        self._arguments = site, briefing, sender
+    def __init__(
+        self,
+        agent: str,
+        briefing: Any,
+        sender: str | None,
+        called_at: tuple[str, int],
+        declared: Contract,
+        returns: Any,
+    ) -> None:
+        self._site = agent, called_at, declared, returns
+        self._briefing, self._sender = briefing, sender
         self._crossing: Crossing | None = None
 
     def result(self, value: T) -> T:
@@ -132,8 +143,10 @@ class BoundaryBlock(_Block):
         return value
 
     def _open(self, recording: recorder.Recorder) -> None:
-        site, briefing, sender = self._arguments
-        self._crossing = Crossing(recording, site, briefing, scope.current(), sender=sender)
+        agent, called_at, declared, returns = self._site
+        site = Site(str(agent), place(*called_at), declared, returns)
+        sender = None if self._sender is None else str(self._sender)
+        self._crossing = Crossing(recording, site, self._briefing, scope.current(), sender=sender)
         self._crossing.enter()
 
     def _close(self, error: BaseException | None) -> None:
@@ -159,8 +172,11 @@ def boundary(
 
     `sender` is the enclosing agent by default. The other options are those of `agent`.
     """
-    said = {"budget": budget, "requires": requires, "keeps": keeps}
-    declared = options.contract(said | {"final": final, "role": role, "ignore": ignore}, "boundary")
+    declared = _NOTHING_DECLARED
+    if not (budget is requires is keeps is final is role is ignore is None):
+        said: dict[str, Any] = {"budget": budget, "requires": requires, "keeps": keeps}
+        said |= {"final": final, "role": role, "ignore": ignore}
+        declared = options.contract(said, "boundary")
     caller = sys._getframe(1)
-    site = Site(str(agent), place(caller.f_code.co_filename, caller.f_lineno), declared, returns)
-    return BoundaryBlock(site, briefing, None if sender is None else str(sender))
+    called_at = caller.f_code.co_filename, caller.f_lineno
+    return BoundaryBlock(agent, briefing, sender, called_at, declared, returns)

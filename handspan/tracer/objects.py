@@ -111,8 +111,11 @@ def _model_reader(cls: Any) -> Reader:
 
     def read(model: Any) -> dict[str, Any]:
         held = model.__dict__
-        extra = getattr(model, "__pydantic_extra__", None) or {}
-        return {name: held[name] for name in names if name in held} | extra | computed
+        fields: dict[str, Any] = (
+            held.copy() if list(held) == names else {n: held[n] for n in names if n in held}
+        )
+        extra = getattr(model, "__pydantic_extra__", None)
+        return fields | (extra or {}) | computed if extra or computed else fields
 
     return read
 

@@ -13,6 +13,7 @@ from opentelemetry import trace
 
 from handspan.model.server import Server
 from handspan.model.settings import Capture, Settings, read_settings
+from handspan.model.tokens import load_vocabulary
 from handspan.tracer import endings, guard, news, provider, sampling, sandbox, switch
 from handspan.tracer.guard import swallow, warn_once
 from handspan.tracer.pipeline import Pipeline
@@ -59,13 +60,19 @@ def init(
     budget: int | None = None,
     encoding: str | None = None,
     disabled: bool | None = None,
+    warm_up: bool = False,
 ) -> None:
     """Sets where and what to record. Optional, and it may be called again.
 
     An argument beats the environment, which beats the settings file. A bad argument raises
-    `ValueError`; a bad variable or file is warned of, and the program goes on.
+    `ValueError`; a bad variable or file is warned of, and the program goes on. With
+    `warm_up`, the tokenizer is loaded now, so that it cannot pause the program later.
     """
-    _configure(dict(locals()), again=True)
+    arguments = dict(locals())
+    del arguments["warm_up"]
+    settings = _configure(arguments, again=True).settings
+    if warm_up and not settings.disabled:
+        guard.guarded("load the tokenizer")(load_vocabulary)(settings.encoding)
 
 
 def flush(timeout: float = 5.0) -> bool:

@@ -52,6 +52,10 @@ def schema_of(returns: Any) -> str | None:
         return options.schema(returns, "returns")
     if any(returns is plain for plain in _UNINFORMATIVE):
         return None
+    return _schema_of_class(returns) if isinstance(returns, type) else _schema_of_type(returns)
+
+
+def _schema_of_type(returns: Any) -> str:
     from pydantic import TypeAdapter
     from pydantic.json_schema import GenerateJsonSchema
 
@@ -61,6 +65,10 @@ def schema_of(returns: Any) -> str | None:
 
     schema = TypeAdapter(_for_pydantic(returns)).json_schema(schema_generator=Quiet)
     return options.schema(schema, "returns")
+
+
+# A block, or an SDK's agent, is a new site each time, and a schema takes a millisecond.
+_schema_of_class = functools.lru_cache(maxsize=256)(_schema_of_type)
 
 
 def _for_pydantic(returns: Any) -> Any:

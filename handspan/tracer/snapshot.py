@@ -7,8 +7,9 @@ cycles, and asks `reducer_override` about every other object. So no object's own
 
 from __future__ import annotations
 
-import io
 import pickle
+from collections import deque
+from types import SimpleNamespace
 from typing import Any
 
 from handspan.model import limits
@@ -19,6 +20,9 @@ from handspan.tracer.objects import aliases_of, data_in
 
 Snapshot = str | bytes
 """A string stands for itself, and bytes are a pickle."""
+
+_REUSED_UP_TO_BYTES = 100_000
+"""A pickler's table of objects never shrinks, and is cleared after each use."""
 
 
 def take(value: Any) -> Snapshot:
@@ -48,6 +52,10 @@ def _same(value: Any) -> Any:
 
 
 class _Pickler(pickle.Pickler):
+    def __init__(self) -> None:
+        self.written: list[bytes] = []
+        super().__init__(SimpleNamespace(write=self.written.append), 5)
+
     def reducer_override(self, value: Any) -> Any:
         if value is _same or value is Members or value is Items or value is Opaque:
             return NotImplemented
@@ -63,10 +71,22 @@ class _Pickler(pickle.Pickler):
         return _same, (data,)
 
 
+_idle: deque[_Pickler] = deque(maxlen=8)
+"""Setting one up costs as much as pickling 4 kB. One that is in use, or has failed, is not here."""
+
+
 def _pickled(value: Any) -> bytes:
-    buffer = io.BytesIO()
-    _Pickler(buffer, 5).dump(value)
-    return buffer.getvalue()
+    try:
+        pickler = _idle.pop()
+    except IndexError:
+        pickler = _Pickler()
+    pickler.dump(value)
+    taken = b"".join(pickler.written)
+    if len(taken) <= _REUSED_UP_TO_BYTES:
+        pickler.written.clear()
+        pickler.clear_memo()
+        _idle.append(pickler)
+    return taken
 
 
 def _bounded(value: Any, levels: int, copies: dict[int, tuple[Any, Any]]) -> Any:

@@ -26,7 +26,7 @@ _SUBJECTS = {
     "invoke_workflow": "gen_ai.workflow.name",
     "chat": "gen_ai.request.model",
 }
-_JOB_BYTES = 1500
+_JOB_BYTES = 3000
 _LIVE_BYTES = 3000
 """What a span of the SDK's takes."""
 _ADOPTED = 500

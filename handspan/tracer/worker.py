@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _UNFINISHED_AFTER_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
+_PAUSE_SECONDS, _PATIENT_PAUSES = 0.005, 400
 _WRITE_EVERY_BYTES = limits.MIB // 4
 
 
@@ -68,8 +69,9 @@ class Worker:
         self._asleep = True
         self._stopped = False
         self._threaded = threaded
+        self._thread = threading.Thread(target=self._serve, name="handspan", daemon=True)
         try:
-            threading.Thread(target=self._serve, name="handspan", daemon=True).start()
+            self._thread.start()
         except RuntimeError:
             self._stopped = True  # The interpreter is shutting down, or has no thread to spare.
 
@@ -88,7 +90,7 @@ class Worker:
         if self._asleep:
             self._rouse()
         if self._bytes > self._backlog.room:
-            self._help()
+            self._make_room()
 
     def revise(self, job: Job) -> None:
         """Spools a job again, because more is now known of it. Exports keep its first form."""
@@ -147,10 +149,23 @@ class Worker:
             if not self._queue:
                 self._bytes = 0
 
-    def _help(self) -> None:
-        """The queue is full, so the caller makes room: in many short pauses, not one long one."""
-        self._is_crowded = True
-        self.drain(until=lambda: self._bytes <= self._backlog.room)
+    def _make_room(self) -> None:
+        """The queue is full, so the caller is held back: in many short pauses, not one long one.
+
+        It would rather wait than work, since the tokenizer takes 16 MiB for a second thread.
+        """
+        pause = threading.Event()
+        for _ in range(0 if self.is_working_here() else _PATIENT_PAUSES):
+            if self._has_room() or self._stopped or not self._thread.is_alive():
+                break
+            self._hurry.set()
+            pause.wait(_PAUSE_SECONDS)
+        if not self._has_room():
+            self._is_crowded = True
+            self.drain(until=self._has_room)
+
+    def _has_room(self) -> bool:
+        return self._bytes <= self._backlog.room
 
     def _take(self, most: int) -> int:
         """Works through about that many bytes of the queue, and gives how many it was."""

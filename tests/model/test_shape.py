@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from handspan.model.shape import sections, shape_of
+from handspan.model.shape import _WORD, _least_share_of_words, sections, shape_of
 
 SENTENCE = "The customer was charged twice and should get a refund. "
 CASES = {
@@ -61,3 +63,28 @@ def test_sections_are_headings_and_keys_with_their_text():
         ("Order ID", "A-1"),
         ("Items", "lamp\ndesk"),
     ]
+
+
+PARTS = [
+    "word",
+    "It's",
+    "end.",
+    "x=1",
+    "a_b",
+    "12",
+    "é",
+    "\x1c",
+    "\xa0",
+    "(a)",
+    "-",
+    "日本",
+    " ",
+    "\n",
+]
+
+
+@given(st.lists(st.sampled_from(PARTS + [" word"] * 20), min_size=1))
+def test_the_quick_share_of_words_is_never_above_the_true_one(parts):
+    words = (text := "".join(parts)).split()
+    share = sum(bool(_WORD.fullmatch(word)) for word in words) / max(len(words), 1)
+    assert _least_share_of_words(text) <= share

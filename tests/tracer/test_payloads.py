@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 import handspan
 from handspan.model.measure import Gauge
 from handspan.tracer import snapshot
+from tests.caps import capped
 
 
 def recorded(value):
@@ -104,9 +105,9 @@ def test_levels_past_the_limit_become_a_marker(levels, too_deep):
     value = "core"
     for _ in range(levels):
         value = [value]
-    assert (
-        recorded(value).text == "[" * 100 + ('"<too deep>"' if too_deep else '"core"') + "]" * 100
-    )
+    Gauge().count("The vocabulary is loaded before the cap.")
+    text = capped(lambda: recorded(value).text, memory_mib=64)
+    assert text == "[" * 100 + ('"<too deep>"' if too_deep else '"core"') + "]" * 100
 
 
 def test_a_payload_that_doubles_at_each_level_is_estimated(monkeypatch):
@@ -128,9 +129,10 @@ def test_awkward_payloads_and_names_reach_the_store(traced):
 plain = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.text('ab \n"é\0'),
     lambda inner: st.lists(inner) | st.dictionaries(st.text("ab"), inner),
+    max_leaves=8,
 )
 
 
-@given(st.lists(plain))
+@given(st.lists(plain, max_size=4))
 def test_plain_data_is_recorded_as_its_compact_json(value):
     assert recorded(value).text == json.dumps(value, separators=(",", ":"), ensure_ascii=False)

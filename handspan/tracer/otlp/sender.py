@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,6 +69,8 @@ class OtlpSender:
 
     def send(self, span: Outgoing) -> None:
         size = _SPAN_BYTES + sum(len(span.attributes.get(name, "")) for name in span.span.content)
+        # While it waits, it must not hold on to text that is not to be sent.
+        span = span._replace(span=replace(span.span, attributes={}, content={}))
         with self._changed:
             if self._bytes <= limits.QUEUE_BYTES and not self._is_over:
                 self._waiting.append((span, size))
