@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any
 
-_MARKS = ("resourceSpans", "scopeSpans", "batches", "spans", "operationName")
+_MARKS: tuple[str, ...] = ("resourceSpans", "scopeSpans", "batches", "spans", "operationName")
 _MARKS += ("localEndpoint", "sessionId", "parentUuid")
 _BY_LOWER_CASE = {mark.lower(): mark for mark in _MARKS}
 _LEVELS = 7

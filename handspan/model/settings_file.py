@@ -11,7 +11,7 @@ from handspan.model.errors import SettingsError
 
 # A name that Windows and macOS find must not be passed over on Linux: it may forbid capture.
 # The usual spellings are tried, since listing every folder above us could take seconds.
-_NAMES = ("handspan.toml", "Handspan.toml", "handspan.TOML", "HANDSPAN.TOML")
+_NAMES: tuple[str, ...] = ("handspan.toml", "Handspan.toml", "handspan.TOML", "HANDSPAN.TOML")
 _NAMES += ("pyproject.toml", "Pyproject.toml", "pyproject.TOML", "PYPROJECT.TOML")
 
 
@@ -28,7 +28,9 @@ def nearest_table(here: Path) -> tuple[Path, dict[str, Any]]:
 def _table_in(path: Path) -> dict[str, Any] | None:
     own_file = path.stem.lower() == "handspan"
     document = _parsed(path, own_file)
-    tables = [table for tool in _taken(document, "tool") for table in _taken(tool, "handspan")]
+    tables: list[dict[str, Any]] = [
+        table for tool in _taken(document, "tool") for table in _taken(tool, "handspan")
+    ]
     if len(tables) > 1:
         raise SettingsError(f"{path} has tool.handspan twice, in different letter case.")
     if tables and not isinstance(tables[0], dict):
