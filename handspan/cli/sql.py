@@ -11,6 +11,7 @@ from handspan.dashboards.terminal import console, print_rows
 from handspan.model.charset import well_formed
 from handspan.model.settings import load_settings
 from handspan.store import query as run_query
+from handspan.store.protocol import reads_findings
 
 
 def command(
@@ -20,14 +21,11 @@ def command(
 ) -> None:
     """Run read-only SQL on the views runs, boundaries, model_calls and findings."""
     settings = load_settings(store=store)
-    with read_store(settings):
+    with read_store(settings, check=reads_findings(query)):
         pass  # Opening it folds the spool and checks new runs, which a read-only query cannot.
-    columns, rows = run_query(settings, well_formed(query))
+    table = run_query(settings, well_formed(query))
     if format is options.Format.JSON:
-        keys = [
-            f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name
-            for at, name in enumerate(columns)
-        ]
-        print_json([dict(zip(keys, row, strict=True)) for row in rows])
+        keys = table.distinct_columns
+        print_json([dict(zip(keys, row, strict=True)) for row in table.rows])
     else:
-        print_rows(console(), columns, rows)
+        print_rows(console(), *table)

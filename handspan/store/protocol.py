@@ -40,6 +40,11 @@ def not_one_select() -> HandspanError:
     return HandspanError("sql is read-only, and takes one SELECT statement.", ABOUT_VIEWS)
 
 
+def reads_findings(sql: str) -> bool:
+    """Only then does a user's query have to wait for new runs to be checked."""
+    return "findings" in sql.lower()
+
+
 def nothing_recorded(where: Path | str) -> HandspanError:
     return EmptyStoreError(
         f"the store {where} is empty: no boundary has been recorded there.",
@@ -90,6 +95,14 @@ class RunRecords:
 class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
+
+    @property
+    def distinct_columns(self) -> list[str]:
+        """The columns' names, with a number after each that is repeated."""
+        return [
+            f"{name}_{repeats}" if (repeats := self.columns[:at].count(name)) else name
+            for at, name in enumerate(self.columns)
+        ]
 
 
 class Store(Protocol):

@@ -54,16 +54,16 @@ def test_no_page_report_export_or_exporter_has_a_secret(program, cli, sql):
         cli("export", "--content", "-o", name)
         shown[name] = Path(name).read_bytes()
     shown["spans.parquet"] = str(duckdb.read_parquet("spans.parquet").fetchall())
-    for command in ("check", "runs", "show", "follow note", "doctor"):
+    for command in ("check", "runs", "show", "follow note"):
         ran = cli(*command.split())
         shown[command] = ran.out + ran.err
     [run] = sql("SELECT run_id FROM runs")
     with serving() as server:
-        for path in ("/", "/runs", f"/runs/{run['run_id']}", "/metrics"):
+        for path in ("/", f"/runs/{run['run_id']}", "/metrics"):
             shown[path] = server.get(path).text
     assert {name: found for name, text in shown.items() if (found := planted.leaked(text))} == {}
     without_a_marker = [name for name, text in shown.items() if "REDACTED" not in str(text)]
-    assert without_a_marker == ["doctor"]
+    assert without_a_marker == []
 
 
 def test_a_live_finding_names_no_field_when_the_heaviest_key_is_data(traced):

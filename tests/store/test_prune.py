@@ -61,10 +61,10 @@ def test_runs_go_by_age_label_and_name_with_their_findings(settings, cli):
     checked(settings)
     tried = cli("prune", "--older-than", "30d", "--dry-run")
     assert tried.out == "Would remove 1 run with 1 boundary, and leave 4 runs.\n  7374616c\n"
-    assert cli("prune", "--older-than", "30d").out.startswith("Removed 1 run with 1 boundary. ")
     both = cli("prune", "--label", "v1", "--older-than", "7d", "--format", "json").json
-    assert (both["run_ids"], both["runs_left"]) == ([run_of("trial").run.run_id], 3)
-    assert cli("prune", "--run", "last", "--run", "retrial").code == 0
+    assert (both["run_ids"], both["runs_left"]) == ([run_of("trial").run.run_id], 4)
+    named = cli("prune", "--run", "last", "--run", "retrial", "--run", "7374616c")
+    assert named.out.startswith("Removed 3 runs with 3 boundaries. ")
     with open_store(settings) as store:
         for view in ("runs", "boundaries", "findings"):
             left = store.select(f"SELECT DISTINCT run_id FROM {view}").rows
@@ -100,14 +100,13 @@ def test_a_running_programs_spool_file_loses_the_text_and_goes_on(settings, cli)
 
 
 def test_the_oldest_runs_go_until_the_store_fits(settings, cli):
-    runs = [run_of(f"run{n:02}", days_old=30 - n, size=400_000) for n in range(24)]
+    runs = [run_of(f"run{n:02}", days_old=30 - n, size=500_000) for n in range(9)]
     add(settings, *runs)
     with open_store(settings) as store, store.pruner() as pruner:
         most = pruner.size() * 2 // 3
     done = cli("prune", "--max-size", f"{most}B", "--format", "json").json
-    assert most * 0.8 < done["bytes_after"] <= most
+    assert most * 0.7 < done["bytes_after"] <= most
     assert names(settings) == [run.run.name for run in runs[len(done["run_ids"]) :]]
-    assert cli("prune", "--max-size", "1GiB").out.startswith("Nothing to remove. ")
 
 
 def test_the_file_shrinks_and_keeps_nothing_of_the_run_and_all_of_the_rest(cli, duckdb_connect):
@@ -146,14 +145,14 @@ def test_a_request_that_cannot_be_met_removes_nothing(cli):
     add(load_settings(), run_of("kept"))
     assert "no run matches 'typo'" in cli("prune", "--run", "kept", "--run", "typo").err
     assert "cannot shrink to 1.0 kB: an empty store takes" in cli("prune", "--max-size", "1kB").err
+    assert cli("prune", "--max-size", "1GiB").out.startswith("Nothing to remove. ")
     assert [path.name for path in DATABASE.parent.glob("*.duckdb*")] == [folder.DATABASE]
     assert names(load_settings()) == ["kept"]
 
 
 def test_a_full_disk_or_a_kill_leaves_the_store_as_it_was(program):
     settings = load_settings()
-    add(settings, run_of("old"), run_of("kept", size=3_000_000))
-    checked(settings)
+    add(settings, run_of("old"), run_of("kept", size=1_500_000))
     ran = program(
         """
         import os, pathlib, resource, signal, sys

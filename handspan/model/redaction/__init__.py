@@ -5,6 +5,7 @@ Redact first and cut afterwards: half a key has no shape.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,7 +19,8 @@ REDACTED = "[REDACTED]"
 
 _SHORTEST = len("token=1234")
 _NAMING_KEYS = ("name", "Name", "key", "Key")
-_NAMED_ENTRY = rf'(?i:"(?:name|key)":"[a-z0-9_. -]*{ENDING}")'
+_VARIABLE = re.compile(r"[A-Za-z0-9_.-]{0,80}[A-Za-z]")
+_NAMED_ENTRY = rf'(?i:"(?:name|key)":"[a-z0-9_.-]*{ENDING}")'
 _ANYTHING = Sieve(*shapes.CLUES, *assignments.CLUES, _NAMED_ENTRY)
 _SHAPED = Sieve(*shapes.CLUES)
 _ASSIGNED = Sieve(*assignments.CLUES)
@@ -67,7 +69,8 @@ def _cleaned(data: Any) -> Any:
 def _cleaned_object(data: dict[str, Any]) -> dict[str, Any]:
     cleaned: dict[str, Any] = {}
     for name, value in data.items():
-        is_secret = is_secret_name(name) or (name in ("value", "Value") and _names_secret(data))
+        is_entry = name in ("value", "Value") and isinstance(value, str)
+        is_secret = is_secret_name(name) or (is_entry and _names_secret(data))
         shown = redact(name)
         if shown in cleaned:  # Two keys that were secrets stay two entries.
             shown = f"{shown} {len(cleaned) + 1}"
@@ -78,7 +81,7 @@ def _cleaned_object(data: dict[str, Any]) -> dict[str, Any]:
 def _names_secret(entry: dict[str, Any]) -> bool:
     """As in `{"name": "DB_PASSWORD", "value": ...}`."""
     names = (entry.get(key) for key in _NAMING_KEYS)
-    return any(isinstance(name, str) and name.isascii() and is_secret_name(name) for name in names)
+    return any(isinstance(n, str) and _VARIABLE.fullmatch(n) and is_secret_name(n) for n in names)
 
 
 def _cleaned_list(items: list[Any]) -> list[Any]:

@@ -28,7 +28,7 @@ _LINK = re.compile(
     rf"(?P<word>{LAST_WORD})(?:"
     rf"(?P<assigned>(?P<closed>{_QUOTE})?[\]*`\\]{{0,2}}(?:: str)?[ \t]{{0,40}}+"
     r"(?:=>(?= ?[\"'])|:=|=(?!=)|:(?:\*\*(?= ))?|%3d)[ \t]{0,40}+)"
-    rf"|(?P<valued>{_QUOTE}?,?(?:\s|\\{{1,4}}[rn]){{1,40}}+{_QUOTE}?value{_QUOTE}?: ?"
+    rf"|(?P<valued>(?:{_QUOTE},?|(?! ))(?:\s|\\{{1,4}}[rn]){{1,40}}+{_QUOTE}?value{_QUOTE}?: ?"
     rf"|{_QUOTE},{_QUOTE}value{_QUOTE}:)"
     rf"|(?P<listed>{_QUOTE}, ?(?=b?{_QUOTE}))"
     r"|(?P<tagged>>)|(?P<said>(?<=password) is )|(?P<flagged> ))"

@@ -23,6 +23,8 @@ _PUBLIC_TOKENS = frozenset(
     | {"last", "per", "bos", "eos", "pad", "max", "min", "num", "total"}
 )
 
+_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "api-key")
+
 BREAK = r"(?:[^a-zA-Z0-9]|\\[bfnrt]|\\u00..)*"
 """What may stand between words, in a text or in its JSON."""
 ENDING = (
@@ -54,5 +56,6 @@ def announces_secret(item: str) -> bool:
     A plain `password` does not say so, since lists of field names hold it too.
     """
     lowered = item.lower()
-    is_header = lowered in ("authorization", "cookie") or "-" in lowered
-    return is_header and len(item) <= 40 and " " not in item and is_secret_name(item)
+    return lowered in _HEADERS or (
+        lowered.startswith(("--", "x-")) and len(item) <= 40 and is_secret_name(item)
+    )

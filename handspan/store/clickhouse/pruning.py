@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from handspan.model.errors import HandspanError
 from handspan.store.blanking import blank_folded
-from handspan.store.clickhouse.connection import Connection
+from handspan.store.clickhouse.connection import Connection, QueryRefusedError
 from handspan.store.clickhouse.marks import Mark, new_token, write_marks
 from handspan.store.pruning import Holding
 
@@ -94,4 +95,8 @@ class ServerPruner:
         write_marks(self._connection, clear=marks)
 
     def _delete(self, table: str, condition: str, waiting: int) -> None:
-        self._connection.run(_MUTATION.format(table=table, condition=condition, waiting=waiting))
+        mutation = _MUTATION.format(table=table, condition=condition, waiting=waiting)
+        try:
+            self._connection.run(mutation)
+        except QueryRefusedError as error:
+            raise HandspanError(str(error), "To prune, the user needs ALTER DELETE too.") from None
