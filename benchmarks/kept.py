@@ -1,11 +1,11 @@
 """What handspan has really kept, asked of the store's public views."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import handspan
 from benchmarks.payloads import SECRET_START
 from handspan.model.folder import SPOOL
-from handspan.store import open_store
 
 STORE = ".handspan"
 _COUNT = "SELECT count(*) AS count FROM boundaries WHERE status != 'unfinished'"
@@ -36,14 +36,12 @@ def kept(home: Path) -> Kept:
 
 
 def finished_boundaries(home: Path) -> int:
-    return int(_row(home, _COUNT)[0])
+    return _row(home, _COUNT)[0]
 
 
 def has_unfolded(home: Path) -> bool:
     return any((home / STORE / SPOOL).glob("*.jsonl"))
 
 
-def _row(home: Path, query: str) -> tuple[Any, ...]:
-    """Opening the store folds its spool. Unlike `handspan sql`, this runs no rules first."""
-    with open_store(home / STORE) as store:
-        return store.select(query).rows[0]
+def _row(home: Path, query: str) -> list[int]:
+    return [*handspan.open_store(home / STORE).sql(query)[0].values()]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from statistics import median
 
 from benchmarks.large_store import RUN_BOUNDARIES
-from benchmarks.plan import Plan, verify
+from benchmarks.plan import Plan, UnsoundError, verify
 from benchmarks.processes import cpu_seconds_of_tree, new_home
 from benchmarks.servers import SERVERS, Server
 from benchmarks.tables import Detail, Outcome, Target
@@ -89,8 +89,9 @@ def _post(connection: http.client.HTTPConnection, body: bytes) -> None:
 def _cpu_seconds_when_idle(server: Server) -> float:
     """So that what one server does afterwards, such as checking, never slows the next round."""
     earlier = cpu_seconds_of_tree(server.pid)
-    while True:
+    for _ in range(_PATIENCE_SECONDS):
         time.sleep(1)
         if (now := cpu_seconds_of_tree(server.pid)) - earlier < 0.05:
             return now
         earlier = now
+    raise UnsoundError(f"{server.title} never came to rest")

@@ -34,9 +34,21 @@ class Recorder:
         self, agent: str, briefing: Any, result: Any, parent: Boundary | None = None, **changes: Any
     ) -> Boundary:
         at = next(self._clock)
-        place = {"run": Run("a" * 32), "span_id": f"{at:016x}", "start_ns": at, "end_ns": at + 5}
-        ends = {"agent": agent, "sender": parent.agent if parent else "main", "kind": "call"}
-        payloads = {"briefing": Gauge().payload(briefing), "result": Gauge().payload(result)}
+        place: dict[str, Any] = {
+            "run": Run("a" * 32),
+            "span_id": f"{at:016x}",
+            "start_ns": at,
+            "end_ns": at + 5,
+        }
+        ends: dict[str, Any] = {
+            "agent": agent,
+            "sender": parent.agent if parent else "main",
+            "kind": "call",
+        }
+        payloads: dict[str, Any] = {
+            "briefing": Gauge().payload(briefing),
+            "result": Gauge().payload(result),
+        }
         parent_id = parent.span_id if parent else None
         return Boundary(**place | ends | payloads | changes, status="ok", parent_id=parent_id)
 

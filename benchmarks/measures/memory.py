@@ -13,12 +13,12 @@ def measure(plan: Plan) -> Outcome:
     resident, peaks = zip(*run_program("long_lived", [count], home), strict=True)
     held = finished_boundaries(home)
     verify(held == count, f"handspan kept {held:,} of {count:,} calls")
-    added, growth = resident[-1], max(resident[5:]) - max(resident[:5])
+    added, growth = max(peaks), max(resident[5:]) - max(resident[:5])
     return Outcome(
         [
             Target(
-                f"Memory added after {count:,} calls",
-                f"{added:.0f} MiB, at its peak {max(peaks):.0f}",
+                f"Memory added by {count:,} calls, at its peak",
+                f"{added:.0f} MiB",
                 "",
                 None,
                 f"under {_ADDED_MIB} MiB",

@@ -4,6 +4,9 @@ A function takes the sink's address, and gives a decorator and a way to wait for
 variables that go with it are in `contenders.py`.
 """
 
+# The peers are installed in environments of their own.
+# mypy: disable-error-code="import-not-found"
+
 import functools
 import json
 from collections.abc import Callable
