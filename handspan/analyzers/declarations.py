@@ -50,7 +50,7 @@ def _given_in_prose(run: RunView, boundary: Boundary, name: str) -> Value | None
     value = trace_back(run, boundary, name).value
     if value is None and is_identifier_name(name):
         spelled = "[ _-]?".join(map(re.escape, name_words(name)))
-        texts = " ".join(text for _, text in briefing.scalars if isinstance(text, str))
+        texts = " ".join(briefing.columns.strings)
         if len(said := set(re.findall(_SAID.format(name=spelled), texts, re.IGNORECASE))) == 1:
             value = Value.of(said.pop(), briefing)
     return value if value and _is_distinctive(value.spelling) and value.is_in(briefing) else None

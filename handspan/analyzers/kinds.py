@@ -44,13 +44,22 @@ def paths_of_copies(originals: Identified, target: Contents) -> set[FieldPath]:
     if len(originals) * len(names) > _COMPARED:
         return set(names)
     lone = {path for path, record in target.columns.objects if len(record) == 1}
-    return {
-        path
-        for kind, identifiers in originals.items()
-        if not identifiers <= target.values
-        for path, own in names.items()
-        if len(own & kind.names) >= (1 if path in lone or own & kind.identifying else 2)
-    }
+    paths: set[FieldPath] = set()
+    for kind, identifiers in originals.items():
+        alike = [
+            path
+            for path, own in names.items()
+            if len(own & kind.names) >= (1 if path in lone or own & kind.identifying else 2)
+        ]
+        if alike and not _has_all(target, identifiers):
+            paths.update(alike)
+    return paths
+
+
+def _has_all(contents: Contents, identifiers: set[str]) -> bool:
+    """Its own identifiers are looked at first, which spares spelling out its other values."""
+    is_own = any(identifiers <= own for own in identified_in(contents).values())
+    return is_own or identifiers <= contents.values
 
 
 def _names(contents: Contents) -> dict[FieldPath, set[str]]:

@@ -5,12 +5,20 @@ What depends on a name alone is then decided once for a column, not for each of 
 
 from __future__ import annotations
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 from handspan.model import limits
-from handspan.model.names import FieldPath
+from handspan.model.names import FieldPath, names_field, plain_name
 from handspan.model.shape import embedded_json
 from handspan.model.values import Scalar
+
+
+class Field(NamedTuple):
+    path: FieldPath
+    value: Any
 
 
 class Column:
@@ -29,6 +37,7 @@ class Columns:
     """JSON inside a string is opened too. A list's items share its path."""
 
     def __init__(self, data: Any) -> None:
+        self._is_one_argument = isinstance(data, dict) and len(data) == 1
         self.held: list[Any] = []
         """Every object, list and scalar, outermost first."""
         self.all = [Column(())]
@@ -40,6 +49,25 @@ class Columns:
         self.bracketed: list[str] = []
         """The strings that may hold JSON, as they were before it was opened."""
         self._add(self.all[0], data, 0, is_opened=False)
+
+    def named(self, name: str) -> list[Column]:
+        """Those that a declared name means."""
+        if "." not in name:
+            return self._by_name.get(plain_name(name), [])
+        found = [column for column in self.all if names_field(name, column.path)]
+        if not found and self._is_one_argument:
+            # A dotted path may start inside a call's only argument.
+            found = [column for column in self.all if names_field(name, column.path[1:])]
+        return found
+
+    def nodes_of(self, columns: Iterable[Column]) -> list[Field]:
+        """All that they hold, in the order of the data."""
+        placed = sorted([(at, column.path) for column in columns for at in column.places])
+        return [Field(path, self.held[at]) for at, path in placed]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        return by_name(self.all[1:])
 
     def _add(self, column: Column, value: Any, depth: int, is_opened: bool) -> None:
         column.places.append(len(self.held))
@@ -69,3 +97,16 @@ class Columns:
         if not column.scalars:
             self.filled.append(column)
         column.scalars.append(value)
+
+
+_Placed = TypeVar("_Placed", Column, Field)
+
+
+def by_name(placed: Iterable[_Placed]) -> dict[str, list[_Placed]]:
+    """Each under the bare names that mean it; see `names_field`."""
+    found: dict[str, list[_Placed]] = defaultdict(list)
+    for each in placed:
+        found[name := plain_name(each.path[-1])].append(each)
+        if len(each.path) > 1 and (outer := plain_name(each.path[-2])):
+            found[outer + name].append(each)
+    return found

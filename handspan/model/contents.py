@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import pydantic_core
 
-from handspan.model.columns import Column, Columns
+from handspan.model.columns import Column, Columns, Field, by_name
 from handspan.model.dates import dates_in, is_date
 from handspan.model.deriving import Deriving, Texts
-from handspan.model.names import FieldPath, is_identifier_name, name_words, names_field, plain_name
+from handspan.model.names import is_identifier_name, name_words, names_field, plain_name
 from handspan.model.records import Payload
 from handspan.model.shape import sections
 from handspan.model.text_index import TextIndex
@@ -29,14 +28,6 @@ from handspan.model.values import (
 from handspan.model.words import evened, terms_in
 
 _INDEXED_CHARS = 20_000
-
-
-class Field(NamedTuple):
-    path: FieldPath
-    value: Any
-
-
-_Placed = TypeVar("_Placed", Column, Field)
 
 
 class Contents(Deriving):
@@ -57,21 +48,20 @@ class Contents(Deriving):
 
     @classmethod
     def of(cls, payload: Payload | None, texts: Texts | None = None) -> Contents | None:
-        """None when nothing of the payload was captured."""
+        """None when nothing of the payload was captured, or its JSON was damaged on disk."""
         if payload is None:
             return None
-        if payload.text is None:
-            if payload.outline is None:
+        hashed = payload.text is None
+        if (text := payload.outline if hashed else payload.text) is None:
+            return None
+        data: Any = {payload.argument: text} if payload.argument else text
+        if hashed or (payload.is_json and not payload.cut):
+            try:
+                data = pydantic_core.from_json(text)
+            except ValueError:
                 return None
-            whole = not (payload.cut or payload.partial)
-            return cls(pydantic_core.from_json(payload.outline), whole=whole, hashed=True)
-        data: Any = payload.text
-        if payload.is_json and not payload.cut:
-            data = pydantic_core.from_json(payload.text)
-        elif payload.argument:
-            data = {payload.argument: data}
-        whole = not (payload.cut or payload.partial or payload.redacted)
-        return cls(data, whole=whole, texts=texts)
+        whole = not (payload.cut or payload.partial or (payload.redacted and not hashed))
+        return cls(data, whole=whole, hashed=hashed, texts=texts)
 
     @cached_property
     def columns(self) -> Columns:
@@ -80,11 +70,7 @@ class Contents(Deriving):
     @cached_property
     def nodes(self) -> list[Field]:
         """Every object, list and scalar, outermost first. A list's items share its path."""
-        return self.nodes_of(self.columns.all)
-
-    def nodes_of(self, columns: Iterable[Column]) -> list[Field]:
-        placed = sorted([(at, column.path) for column in columns for at in column.places])
-        return [Field(path, self.columns.held[at]) for at, path in placed]
+        return self.columns.nodes_of(self.columns.all)
 
     @cached_property
     def scalars(self) -> list[Field]:
@@ -122,10 +108,9 @@ class Contents(Deriving):
         return "\n".join(map(self._evened, dict.fromkeys(strings)))
 
     def _evened(self, text: str) -> str:
-        is_spelt_so = len(text) >= LONG_VALUE and not self.hashed
-        return (
-            same if is_spelt_so and len(same := self._spelt(text)) >= LONG_VALUE else evened(text)
-        )
+        """A long text was evened out already, for its spelling."""
+        spelt = self._spelt(text) if len(text) >= LONG_VALUE and not self.hashed else ""
+        return spelt if len(spelt) >= LONG_VALUE else evened(text)
 
     @cached_property
     def terms(self) -> set[str]:
@@ -151,16 +136,7 @@ class Contents(Deriving):
 
     def find(self, name: str) -> list[Field]:
         """Each field of that name, set or not. Labels in text count when no key has the name."""
-        return self.nodes_of(self._columns_named(name)) or self._labelled_with(name)
-
-    def _columns_named(self, name: str) -> list[Column]:
-        if "." not in name:
-            return self._by_name.get(plain_name(name), [])
-        found = [column for column in self.columns.all if names_field(name, column.path)]
-        if not found and isinstance(self.data, dict) and len(self.data) == 1:
-            # A dotted path may start inside a call's only argument.
-            found = [column for column in self.columns.all if names_field(name, column.path[1:])]
-        return found
+        return self.columns.nodes_of(self.columns.named(name)) or self._labelled_with(name)
 
     def _labelled_with(self, name: str) -> list[Field]:
         if "." in name:
@@ -168,19 +144,15 @@ class Contents(Deriving):
         return self._labels_by_name.get(plain_name(name), [])
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Column]]:
-        return _by_name(self.columns.all[1:])
-
-    @cached_property
     def _labels_by_name(self) -> dict[str, list[Field]]:
-        return _by_name(self.labelled)
+        return by_name(self.labelled)
 
     def values_of(self, name: str) -> list[Scalar]:
         """The scalars that the fields of that name hold, at any depth below them."""
         return self.derived(Contents._values_of, name)
 
     def _values_of(self, name: str) -> list[Scalar]:
-        columns = self._columns_named(name)
+        columns = self.columns.named(name)
         if len(columns) == 1 and not columns[0].inner:
             return list(dict.fromkeys(columns[0].scalars))
         held = (Contents(field.value).scalars for field in self.find(name))
@@ -209,16 +181,6 @@ class Contents(Deriving):
             words = r"[ _-]?".join(parts[:-1]) + rf"(?:[ _-]?(?:{parts[-1]}|number|no\.))?"
         link = r"""["'*`]{0,2}(?: ?[:=] ?["'*`]{0,2}\w| (?:is |of )?[#"'$€£]?[\w-]{0,40}\d)"""
         return not self.hashed and re.search(rf"\b{words}{link}", self.text) is not None
-
-
-def _by_name(placed: Iterable[_Placed]) -> dict[str, list[_Placed]]:
-    """Under each bare name that means it; see `names_field`."""
-    found: dict[str, list[_Placed]] = defaultdict(list)
-    for each in placed:
-        found[name := plain_name(each.path[-1])].append(each)
-        if len(each.path) > 1 and (outer := plain_name(each.path[-2])):
-            found[outer + name].append(each)
-    return found
 
 
 def _hash_of(value: Scalar) -> str:

@@ -40,11 +40,10 @@ def survives(name: str, value: Scalar, source: Contents, target: Contents) -> bo
     there the name must speak for it too.
     """
     spelling = source.spelling(value)
+    if spelling in (namesakes := target.derived(_spellings_of, name)):
+        return True
     if not target.has(spelling):
         return False
-    namesakes = target.derived(_spellings_of, name)
-    if spelling in namesakes:
-        return True
     if len(target.values_of(name)) == 1 == len(source.values_of(name)) and not target.hashed:
         # The field itself now holds something else, whatever became of the old value.
         return Contents(next(iter(namesakes))).has(spelling)

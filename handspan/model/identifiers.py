@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from handspan.model.columns import Column
-from handspan.model.contents import Contents, Field, is_set
+from handspan.model.columns import Column, Field
+from handspan.model.contents import Contents, is_set
 from handspan.model.names import PLUMBING, is_identifier_name, name_words
 
 _LETTERS = "(?!ISO|RFC|SHA|AES|RSA|UTF|GPT|IEEE)[A-Z]{1,8}"
@@ -60,7 +60,7 @@ def is_placeholder(value: Any) -> bool:
 
 
 def identifiers_in(contents: Contents) -> list[Field]:
-    fields = contents.nodes_of(identifying_columns(contents))
+    fields = contents.columns.nodes_of(identifying_columns(contents))
     if contents.hashed:
         return [f for f in fields if is_set(f.value) and not isinstance(f.value, dict | list)]
     return [f for f in fields if is_identifier(f.path[-1], f.value)]

@@ -1,4 +1,4 @@
-"""Cutting case-folded text into words and terms.
+"""Evening out text, and cutting case-folded text into words and terms.
 
 A pattern says what each is. On a long text, blanking the characters between them and splitting
 gives the same list several times faster.
@@ -19,6 +19,8 @@ _LOOSE_JOINER = re.compile(rf"[{_JOINERS}](?:(?![{SPACED}])|(?<![{SPACED}].))")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _ASCII = bytes(range(128))
+_EVENING = bytes(32 if c < 128 and chr(c).isspace() else c for c in range(256)).lower()
+_GAP = re.compile(b"  +")
 _SHORT_CHARS = 100
 _RARE_CHARACTERS = 60
 
@@ -32,11 +34,11 @@ _AROUND_WORDS, _AROUND_TERMS = _blanking(""), _blanking(_JOINERS)
 
 def evened(text: str) -> str:
     """Case-folded, with one space for each stretch of white space."""
-    text = text.casefold()
-    if len(text) > _SHORT_CHARS:
-        text = text.replace("\n\n", " ").replace("\n", " ").strip()
-    is_even = text.isprintable() and "  " not in text
-    return text.strip() if is_even else " ".join(text.split())
+    if len(text) >= _SHORT_CHARS:
+        encoded, others = _encoded(text)
+        if others.isprintable() and others == others.casefold():
+            return _GAP.sub(b" ", encoded.translate(_EVENING)).strip().decode()
+    return " ".join(text.casefold().split())
 
 
 def words_in(text: str) -> list[str]:
@@ -64,14 +66,19 @@ def _in_terms(character: str) -> bool | None:
     return True if "\u00c0" <= character <= "\u052f" else None if character.isalnum() else False
 
 
+def _encoded(text: str) -> tuple[bytes, str]:
+    """As UTF-8, where ASCII is quick to change, and its other characters."""
+    encoded = text.encode(errors="surrogatepass")
+    if text.isascii():
+        return encoded, ""
+    return encoded, encoded.translate(None, _ASCII).decode(errors="surrogatepass")
+
+
 def _blanked(text: str, table: bytes, belongs: Callable[[str], bool | None]) -> str | None:
     """None for a short text, and where `belongs` cannot say of one character by itself."""
     if len(text) < _SHORT_CHARS:
         return None
-    encoded = text.encode(errors="surrogatepass")
-    others = (
-        "" if text.isascii() else encoded.translate(None, _ASCII).decode(errors="surrogatepass")
-    )
+    encoded, others = _encoded(text)
     if len(others) * 4 > len(text) or len(rare := set(others)) > _RARE_CHARACTERS:
         return None
     text = encoded.translate(table).decode(errors="surrogatepass")

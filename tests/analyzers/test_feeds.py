@@ -70,3 +70,14 @@ def test_a_node_that_mentions_a_value_leaves_its_field_in_the_state(story, kind,
     story.add("writer", {"topic": "bees"}, {"note": "All about bees."}, kind=kind)
     [path] = follow(RunView(story.records.boundaries, Settings()), "topic")
     assert [hop.state for hop in path.hops] == [state]
+
+
+def test_a_result_that_came_by_way_of_two_agents_is_not_a_source(story):
+    case = {"order_id": "ORD-48213", "problem": "charged twice for a kettle"}
+    draft = "The customer of ORD-48213 was charged twice for a kettle, and wants a refund."
+    edited = "The customer was charged twice for a kettle and would like one charge back."
+    story.add("intake", {"order_id": "ORD-48213", "text": "I paid for my kettle twice."}, case)
+    story.add("writer", case, draft)
+    story.add("editor", draft, edited)
+    story.add("planner", edited)
+    assert feeders(story) == ["editor"]

@@ -59,14 +59,14 @@ def _is_linear(apply, opening, turn, ending):
     taken = seconds(_TURNS, 0.2)
     if taken < _QUICK_SECONDS_PER_CHAR * len(turn) * _TURNS:
         return True
-    if taken < 12 * min(seconds(_TURNS // 8, 0.2) for _ in range(2)):
+    if (eighth := min(seconds(_TURNS // 8, 0.1) for _ in range(2))) == float("inf"):
+        return False
+    if taken < 12 * eighth:
         return True  # Slow, but as slow for each turn of a short text.
     # Long enough to be past the bounded repeats, whose cost grows until they are full.
     turns = max(_TURNS // 2 // len(turn), 50)
-    if (short := min(seconds(turns, 0.2) for _ in range(2))) == float("inf"):
-        return False
-    cap = short * _LONGER * _SLACK
-    return any(seconds(turns * _LONGER, cap + 0.02) <= cap for _ in range(2))
+    cap = min(seconds(turns, 0.2), seconds(turns, 0.2), 0.2) * _LONGER * _SLACK
+    return any(seconds(turns * _LONGER, cap + 0.02) <= cap for _ in range(3))
 
 
 def _interrupt(*_):

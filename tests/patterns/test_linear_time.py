@@ -41,7 +41,7 @@ def test_no_module_has_patterns_that_would_not_be_found():
 @pytest.mark.parametrize(
     ("way", "slow", "mended"),
     [
-        ("scan", r"[ \t]+$", r"(?<![ \t])[ \t]+$"),
+        ("scan", r".*;$", r"^.*;$"),
         ("scan", r"<note>.*</note>", r"<note>.{0,99}</note>"),
         ("fullmatch", r"(?:a+b?)+", r"(?:a++b?)+"),
         ("fullmatch", r"(.+?)\(->(.+)\)", r"(?=.*\)\Z)(.+?)\(->(.+)\)"),

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic_core import from_json
-
 from handspan.analyzers.contracts.form import is_data
 from handspan.analyzers.contracts.text import json_in, label_of, sections_in
+from handspan.model.contents import Contents
 from handspan.model.records import Boundary, Payload
 from handspan.model.shape import sections
 
@@ -53,7 +52,10 @@ def samples_of(boundaries: Sequence[Boundary]) -> Samples:
         elif result.cut or result.partial:
             samples.left_out["recorded only in part"] += 1
         elif result.is_json:
-            samples.kept.append(Sample(boundary, from_json(result.text), result.tokens, "data"))
+            if contents := Contents.of(result):
+                samples.kept.append(Sample(boundary, contents.data, result.tokens, "data"))
+            else:
+                samples.left_out["damaged"] += 1
         elif (data := json_in(result.text)) is not None:
             samples.kept.append(Sample(boundary, data, result.tokens, "json"))
         elif result.shape == "empty":

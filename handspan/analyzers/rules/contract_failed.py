@@ -96,7 +96,8 @@ def _breach(run: RunView, boundary: Boundary) -> Breach | None:
     schema, result = run.contract(boundary).returns, boundary.result
     if not schema or result is None or result.text is None or boundary.facts.get(facts.TYPED):
         return None
-    if result.cut or result.partial or result.redacted:
+    is_damaged = boundary.status == "ok" and run.result(boundary) is None
+    if result.cut or result.partial or result.redacted or is_damaged:
         return None
     return breach_in_time(schema, result.text, result.is_json)
 
