@@ -13,12 +13,14 @@ from handspan.model.limits import MIB
 
 T = TypeVar("T")
 
+_BYTES_IN_MEMORY = 16 * MIB
+
 
 class Shelf(Generic[T]):
     """Past a few MiB its items lie in a file that has no name, and that goes when it does."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(16 * MIB)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._edges = array("Q", [0])
         self._is_at_end = True
         weakref.finalize(self, self._file.close)

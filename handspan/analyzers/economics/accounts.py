@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 from handspan.analyzers.economics.figures import NOTHING, Estimate, Spend, plus
 from handspan.analyzers.economics.traffic import Traffic
@@ -32,14 +31,18 @@ class Account:
     handoff: Estimate = _UNESTIMATED
 
     def __add__(self, other: Account) -> Account:
-        sums: dict[str, Any] = {}
-        for name in _FIGURES:
-            mine, theirs = getattr(self, name), getattr(other, name)
-            sums[name] = plus(mine, theirs) if None in (mine, theirs) else mine + theirs
-        return Account(**sums)
-
-
-_FIGURES = tuple(figure.name for figure in fields(Account))
+        return Account(
+            boundaries=self.boundaries + other.boundaries,
+            without_calls=self.without_calls + other.without_calls,
+            own=self.own + other.own,
+            with_beneath=self.with_beneath + other.with_beneath,
+            returned=plus(self.returned, other.returned),
+            handed_on=plus(self.handed_on, other.handed_on),
+            paired_spent=self.paired_spent + other.paired_spent,
+            paired_returned=self.paired_returned + other.paired_returned,
+            resent=self.resent + other.resent,
+            handoff=self.handoff + other.handoff,
+        )
 
 
 def accounts_of(run: RunView) -> Iterator[tuple[Boundary | None, Account, Iterable[ModelCall]]]:
@@ -48,8 +51,8 @@ def accounts_of(run: RunView) -> Iterator[tuple[Boundary | None, Account, Iterab
     beneath: dict[str, Spend] = {}
     for boundary, is_outermost in _innermost_first(run):
         id_, calls = boundary.boundary_id, run.calls_of(boundary)
-        own = sum(map(Spend.of, calls), Spend())
-        inner = (beneath.get(child.boundary_id, Spend()) for child in run.children(boundary))
+        own = sum(map(Spend.of, calls), _UNSPENT)
+        inner = (beneath.get(child.boundary_id, _UNSPENT) for child in run.children(boundary))
         whole = beneath[id_] = sum(inner, own)
         returned = _returned(boundary)
         is_paired = is_outermost and returned and whole.calls and not whole.calls_without_usage
@@ -57,7 +60,7 @@ def accounts_of(run: RunView) -> Iterator[tuple[Boundary | None, Account, Iterab
             boundaries=1,
             without_calls=int(not whole.calls and _ran(boundary)),
             own=own,
-            with_beneath=whole if is_outermost else Spend(),
+            with_beneath=whole if is_outermost else _UNSPENT,
             returned=returned,
             handed_on=returned if run.is_handed_on(boundary) else None,
             paired_spent=(whole.tokens or 0) if is_paired else 0,
@@ -67,7 +70,7 @@ def accounts_of(run: RunView) -> Iterator[tuple[Boundary | None, Account, Iterab
         )
         yield boundary, account, calls
     if outside := [call for call in run.model_calls if call.boundary_id not in run.by_id]:
-        own = sum(map(Spend.of, outside), Spend())
+        own = sum(map(Spend.of, outside), _UNSPENT)
         account = Account(own=own, with_beneath=own, resent=NOTHING, handoff=traffic.handoff[None])
         yield None, account, outside
 

@@ -45,6 +45,8 @@ class Spend:
         )
 
     def __add__(self, other: Spend) -> Spend:
+        if not (self.calls and other.calls):
+            return self if self.calls else other
         return Spend(
             self.calls + other.calls,
             self.calls_without_usage + other.calls_without_usage,

@@ -37,10 +37,15 @@ class Checks:
             self._version = self._now()
             if agreed := self._agree(ours, token):
                 break
+        if agreed and (own := [mark for mark in marks if mark.token == token]):
+            # Our early marks give way to ones that any checker may clear, should we stop half-way.
+            owed = marks_for("run", (mark.id for mark in own), early=False)
+            write_marks(self._connection, leave=owed, clear=own)
+            marks = [*(mark for mark in marks if mark.token != token), *owed]
         self._clearable = defaultdict(list)
         for mark in marks:
             # While a process with other rules contests the store, its marks must stand.
-            if agreed and (not mark.early or mark.token == token):
+            if agreed and not mark.early:
                 self._clearable[mark.id].append(mark)
         marked = {mark.id for mark in marks}
         live = self._connection.rows(queries.LIVE_RUNS, marked) if marked else []
@@ -60,7 +65,6 @@ class Checks:
             ({"run_id": id_, "found": each, "version": version} for id_, each in found.items()),
         )
         seen = [mark for run_id in run_ids for mark in self._clearable.pop(run_id, ())]
-        # Our own early marks give way to ones that the next checker may clear.
         owed = marks_for("run", () if complete else run_ids, early=False)
         write_marks(self._connection, leave=owed, clear=seen)
 
