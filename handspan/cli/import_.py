@@ -14,6 +14,7 @@ from handspan.cli.importing.outcome import Outcome
 from handspan.cli.output import CANNOT, complain, print_json, progress
 from handspan.dashboards.text import inert
 from handspan.importers.job import ImportJob
+from handspan.model.collecting import seldom_collected
 from handspan.model.settings import load_settings
 
 
@@ -31,7 +32,7 @@ def command(
     """Read span files, Claude Code transcripts and chat logs. Importing twice adds nothing."""
     settings = load_settings(store=store, label=label)
     batches = Batches(settings)
-    with progress("Importing") as advance:
+    with seldom_collected(), progress("Importing") as advance:
         job = ImportJob(settings, complain, advance)
         for imported in job.run([_expanded(path) for path in paths]):
             batches.add(imported)

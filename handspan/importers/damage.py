@@ -32,6 +32,10 @@ class Damage:
         self._bad += 1
         self._first = self._first or (place, cause, _REMEDIES.get(cause, remedy))
 
+    @property
+    def is_torn(self) -> bool:
+        return self._first is not None and self._first[1] == TORN
+
     def note_too_large(self, place: int) -> None:
         cause = f"this record is over the limit of {_limit()}"
         self.note(place, cause, f"Shorten or remove that {self.record}.")
@@ -50,7 +54,7 @@ class Damage:
         good = f"1 {self.record} was" if self.good == 1 else f"{self.good:,} {self.record}s were"
         kept = f"{good} imported." if imported and self.good else "Nothing was imported from it."
         if packing:
-            others = self._bad - (self._first is not None and self._first[1] == TORN)
+            others = self._bad - self.is_torn
             more = f" Unreadable {self.record}s: {others:,}." if others else ""
             return HandspanError(f"{self.shown}: {packing}.{more}", f"{kept} {_COMPLETE}")
         if self._first is None:

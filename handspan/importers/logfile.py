@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from handspan.importers.damage import Damage
 from handspan.importers.document import Document, decode_at
-from handspan.importers.layouts import frames, plain, printed
+from handspan.importers.layouts import frames, groups, plain, printed
 from handspan.importers.unpacking import GZIP, Unpacked, has_zstd_frames, packed_otherwise
 from handspan.model import limits
 from handspan.model.charset import sniff_charset
@@ -110,6 +110,8 @@ class LogFile:
         if printed.is_printed(opening + further):
             self.is_laid_out_as_spans = True
             return printed.among_output(text, self._damage)
+        if groups.is_long(text, opening):
+            return groups.one_by_one(text, self._damage, packed=self._unpacked is not None)
         second = next(filter(str.strip, rest.split("\n", _HEAD_DOCUMENTS)), "")
         goes_on = first.rstrip().endswith(("[", "{", ",", ":"))
         is_line_based = second.startswith("{") and not goes_on and _is_json(second)

@@ -31,6 +31,7 @@ from handspan.receiver.complaints import Complaints
 from handspan.receiver.receiving import refusal_for_exporters
 from handspan.receiver.spooling import DurableSpool
 from handspan.receiver.unpacking import unpacker
+from tests.caps import capped
 from tests.receiver.sending import JSON, PROTOBUF, agent_span, as_json, as_protobuf, post
 
 ENCODINGS = pytest.mark.parametrize(("kind", "encode"), [(JSON, as_json), (PROTOBUF, as_protobuf)])
@@ -198,17 +199,31 @@ def test_what_is_not_otlp_is_refused(receiver):
 
 
 def test_the_limit_is_32_mib_packed_or_unpacked(receiver):
-    fits = ONE.ljust(32 * limits.MIB)
-    over = "413 the request is over 32 MiB"
+    assert receiver.post(ONE).status == 200  # What loads on first use stays outside the cap.
 
-    assert receiver.post(fits).status == 200
-    assert refusal(receiver.post(fits + b" ", Connection="close")).startswith(over)
-    assert refusal(receiver.post(iter([fits, b" "]))).startswith(over)
-    packed = zlib.compress(fits + b" ", 1)
-    assert refusal(receiver.post(packed, Content_Encoding="deflate")).startswith(over)
-    with receiver.stalled(0, promised=10**12) as sender:
-        assert sender.recv(12) == b"HTTP/1.1 413"
-    assert spooled() == [1]
+    def send_each():
+        fits = as_json(agent_span("planner", span=2)).ljust(32 * limits.MIB)
+        span = as_protobuf(agent_span("planner", span=3))
+        # An unknown field, with its tag and five bytes of length, fills the message.
+        size = len(fits) - len(span) - 6
+        length = bytes(size >> 7 * at & 0x7F | 0x80 * (at < 4) for at in range(5))
+        message = span + b"\x7a" + length + bytes(size)
+        with receiving() as fresh:
+            packed = partial(fresh.post, Content_Encoding="deflate")
+            taken = [fresh.post(fits), packed(zlib.compress(message, 1), PROTOBUF)]
+            over = [
+                fresh.post(fits + b" ", Connection="close"),
+                fresh.post(iter([fits, b" "])),
+                packed(zlib.compress(fits + b" ", 1)),
+            ]
+            with fresh.stalled(0, promised=10**12) as sender:
+                return [each.status for each in taken], list(map(refusal, over)), sender.recv(12)
+
+    taken, over, unsent = capped(send_each, memory_mib=512)
+
+    assert (taken, spooled()) == ([200, 200], [1, 2, 3])
+    assert all(each.startswith("413 the request is over 32 MiB") for each in over)
+    assert unsent == b"HTTP/1.1 413"
 
 
 def test_a_bomb_is_refused_before_it_is_unpacked():

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import duckdb
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
@@ -14,12 +15,13 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from handspan.model import spoolfile
 from handspan.receiver import turn
-from handspan.store import open_store
+from handspan.store import folding, open_store
 from tests.dashboards.report_stores import keep_refund
 from tests.dashboards.serving import Server, started
 from tests.receiver.sending import PROTOBUF, agent_span, as_json, as_protobuf, post
 from tests.requirements import ROOT, require
 from tests.servers import eventually
+from tests.store import samples
 
 LONG = "word " * 2500
 STORE = Path(".handspan")
@@ -134,6 +136,21 @@ def test_a_turn_that_runs_out_of_time_leaves_the_other_runs_for_the_next(monkeyp
     assert (turn.take_turn(None, check=True), stored(checked)) == ({"unchecked": True}, [(1,)])
     turn.take_turn(None, check=True)
     assert (turn.take_turn(None, check=True), stored(checked)) == ({"unchecked": False}, [(2,)])
+
+
+def test_a_backlog_is_folded_over_several_turns_and_a_reader_takes_all_of_it(monkeypatch):
+    monkeypatch.setattr(turn, "_FOLD_SECONDS", 0)
+    monkeypatch.setattr(folding, "BATCH_BYTES", 10)
+    backlog = samples.spool(STORE, b"".join(map(samples.line, (1, 2, 3))))
+    samples.spool(STORE, samples.line(4))
+
+    for folded in (1, 2):
+        assert turn.take_turn(None, check=False) == {"unchecked": True, "behind": True}
+        with duckdb.connect(STORE / "handspan.duckdb") as unfolded:
+            assert unfolded.execute("SELECT count(*) FROM boundaries").fetchall() == [(folded,)]
+    assert stored("SELECT count(*) FROM boundaries") == [(4,)]
+    assert not backlog.exists()
+    assert turn.take_turn(None, check=False) == {"unchecked": True}
 
 
 def test_a_database_that_cannot_be_used_is_told_of_and_tried_again():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from handspan.cli.importing.queries import labels_of
 from handspan.importers.branches import Branches, Conversation
 from handspan.importers.importer import Imported
+from handspan.model import spoolfile
 from handspan.model.records import Boundary, Record
 from handspan.model.settings import Settings
 from handspan.model.sightings import sighting_in, stored
@@ -35,7 +36,8 @@ class Batches:
     def add(self, imported: Imported) -> None:
         if isinstance(imported, Span):
             self._spans.append(imported)
-            self._bytes += _BYTES_BESIDES_TEXT + sum(map(len, imported.content.values()))
+            # Not by its text alone: a schema among the attributes may take megabytes.
+            self._bytes += max(len(spoolfile.encode(imported)), _BYTES_BESIDES_TEXT)
         else:
             self._pending.append(imported)
             records = imported.boundaries if isinstance(imported, Conversation) else [imported]

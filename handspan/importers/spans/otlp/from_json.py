@@ -25,6 +25,7 @@ _FAILED = (scalars.STATUS_ERROR, str(scalars.STATUS_ERROR), "STATUS_CODE_ERROR")
 _BOOLEANS = {True: True, False: False, "true": True, "false": False}
 # Past what is measured, so that a value cut here is still known to be partial.
 _LEVELS = limits.MEASURED_LEVELS + 2
+_INT64_DIGITS = 20
 _TOO_DEEP = "<nested too deeply>"
 
 
@@ -92,7 +93,14 @@ def _attributes(pairs: Any, level: int = 0) -> dict[str, Any]:
     for pair in _list(pairs, "attributes"):
         if type(pair) is not dict:
             raise ValueError("an attribute is not an object")
-        found[_text(pair.get("key"), "an attribute's key")] = _value(pair.get("value"), level)
+        key, value = pair.get("key"), pair.get("value")
+        # Most are plain text under a plain key, and need none of the checks.
+        text = value.get("stringValue") if type(value) is dict and len(value) == 1 else None
+        if type(text) is not str or not text.isascii():
+            text = _value(value, level)
+        found[key if type(key) is str and key.isascii() else _text(key, "an attribute's key")] = (
+            text
+        )
     return found
 
 
@@ -124,6 +132,8 @@ def _value(value: Any, level: int) -> Any:
 def _integer(given: Any, name: str) -> int:
     if type(given) is int:
         return given
+    if type(given) is str and len(given) <= _INT64_DIGITS and given.isdecimal():
+        return int(given)
     if type(given) in (str, float):
         with suppress(ValueError):
             if type(given) is str and "." not in given and "e" not in given.lower():

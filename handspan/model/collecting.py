@@ -1,0 +1,18 @@
+"""Sparing bulk work the garbage collector, which would rescan each batch that is being built."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_NEW_OBJECTS = 500_000
+
+
+@contextmanager
+def seldom_collected() -> Iterator[None]:
+    """For handspan's own processes only: it holds for every thread."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_NEW_OBJECTS, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
