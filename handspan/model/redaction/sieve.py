@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pydantic_core import SchemaValidator, core_schema
+if TYPE_CHECKING:
+    from pydantic_core import SchemaValidator
 
 
 class Sieve:
@@ -24,5 +26,7 @@ class Sieve:
 
     @cached_property
     def _validator(self) -> SchemaValidator:
+        from pydantic_core import SchemaValidator, core_schema
+
         schema = core_schema.str_schema(pattern=self._pattern, regex_engine="rust-regex")
         return SchemaValidator(schema)

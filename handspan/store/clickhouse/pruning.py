@@ -14,6 +14,7 @@ from handspan.store.clickhouse.connection import Connection, QueryRefusedError
 from handspan.store.clickhouse.marks import Mark, new_token, write_marks
 from handspan.store.pruning import Holding
 
+_MARGIN = 1.05
 _WEIGHT = "sum(length(attributes) + length(content))"
 _LATEST = "max(greatest(start_ns, coalesce(end_ns, 0)))"
 _HOLDINGS = f"""
@@ -72,9 +73,9 @@ class ServerPruner:
         return int(self._connection.rows(_SIZE)[0][0])
 
     def size_without(self, gone: Sequence[Holding]) -> int:
-        """An estimate, by weight."""
+        """An estimate by weight, on the high side: not all of a part shrinks with its rows."""
         left = self._weight - sum(each.weight for each in gone)
-        return self.size() * left // max(self._weight, 1)
+        return round(self.size() * min(left * _MARGIN / max(self._weight, 1), 1))
 
     def remove(self, gone: Sequence[Holding]) -> None:
         blank_folded(self._spool, self._offsets())
