@@ -45,6 +45,11 @@ def load_vocabulary(encoding: str) -> None:
     _counter(encoding)
 
 
+def is_loaded() -> bool:
+    """Whether this process has a vocabulary."""
+    return _counter.cache_info().currsize > 0
+
+
 def _toktok() -> Any:
     try:
         import toktok

@@ -2,8 +2,8 @@
 
 from handspan.model import limits
 
-_SECONDS = 0.7
-"""Of the worker's CPU time. With the wait before it starts, that is under a second."""
+_SECONDS = 0.5
+"""Of the worker's CPU time. The rest of a second is for a pace that slows."""
 _FADING = 0.8
 _GUESSED_BYTES, _GUESSED_SECONDS = limits.MIB / 4, 0.01
 
@@ -11,7 +11,7 @@ _GUESSED_BYTES, _GUESSED_SECONDS = limits.MIB / 4, 0.01
 class Backlog:
     def __init__(self) -> None:
         self.room = min(limits.MIB, _most())
-        """The bytes that may wait. Few at first: loading the vocabulary takes half the second."""
+        """The bytes that may wait. Few, until the pace is known."""
         self._bytes, self._seconds = _GUESSED_BYTES, _GUESSED_SECONDS
 
     def worked(self, size: int, seconds: float) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from handspan.model.settings import Settings
 from handspan.model.spans import SERVICE, Span, to_span
 from handspan.tracer import provider
 from handspan.tracer.crossing import Crossing
+from handspan.tracer.drafts import drafts_of
 from handspan.tracer.guard import swallow
 from handspan.tracer.judging import Judge
 from handspan.tracer.measuring import measure_ahead
@@ -21,8 +23,8 @@ from handspan.tracer.otlp.endpoint import service_name
 from handspan.tracer.spool import Spool
 
 if TYPE_CHECKING:
+    from handspan.tracer.job import Job
     from handspan.tracer.otlp.sender import OtlpSender
-    from handspan.tracer.worker import Job
 
 
 class Outlets:
@@ -34,6 +36,10 @@ class Outlets:
         self._service = service_name()
         self._lines: list[bytes] = []
         self.spool = Spool(settings.store, settings.server)
+
+    def draft(self, jobs: Iterable[object]) -> None:
+        with suppress(Exception):  # `take` meets the fault again, and counts it.
+            self.spool.write(list(drafts_of(jobs, self._settings)), is_draft=True)
 
     def prepare(self, jobs: Iterable[object]) -> None:
         """Does for the jobs that will be taken next what is cheaper done together."""
@@ -67,8 +73,7 @@ class Outlets:
 
     def write(self) -> None:
         lines, self._lines = self._lines, []
-        if lines:
-            self.spool.write(lines)
+        self.spool.write(lines)
 
     def _export(self, job: Job, record: Record, span: Span, gauge: Gauge) -> None:
         findings = []

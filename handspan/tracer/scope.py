@@ -16,7 +16,7 @@ from handspan.tracer.course import Course
 if TYPE_CHECKING:
     from handspan.tracer.crossing import Crossing
     from handspan.tracer.framework_run import FrameworkRun
-    from handspan.tracer.worker import Job
+    from handspan.tracer.job import Job
 
 # Not the `random` module's own generator, which the program may have seeded.
 ids = random.Random()

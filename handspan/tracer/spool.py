@@ -35,19 +35,21 @@ class Spool:
         self._told = 0
         self.dropped = 0
 
-    def write(self, lines: list[bytes]) -> None:
-        """Lines that cannot be kept are counted, and warned of once."""
+    def write(self, lines: list[bytes], *, is_draft: bool = False) -> None:
+        """Lines that cannot be kept are warned of once, and counted unless better ones follow."""
+        if not lines:
+            return
         text, done = b"".join(lines), 0
         try:
             if (descriptor := self._writable()) is None:
-                self.lose(len(lines), self._paused_by)
+                self.lose(0 if is_draft else len(lines), self._paused_by)
                 return
             while done < len(text):
                 done += os.write(descriptor, memoryview(text)[done:])
         except OSError as error:
             self._give_up_file(text.rfind(b"\n", 0, done) + 1)
             self._pause("unwritable", f"cannot write to {self._store}: {error.strerror}")
-            self.lose(text.count(b"\n", done), "unwritable")
+            self.lose(0 if is_draft else text.count(b"\n", done), "unwritable")
             return
         self._written += done
         if self._written >= self._room:
@@ -57,7 +59,7 @@ class Spool:
     def lose(self, count: int, cause: losses.Cause) -> None:
         """Noted at once, since the program may be killed before it ends."""
         self.dropped += count
-        self._uncounted[cause] += count
+        self._uncounted += Counter({cause: count})
         self._count_losses()
 
     def release(self) -> None:

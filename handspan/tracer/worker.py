@@ -6,18 +6,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from itertools import count, takewhile
+from typing import TYPE_CHECKING
 
-from handspan.model import limits
+from handspan.model import limits, tokens
 from handspan.tracer.backlog import Backlog
 from handspan.tracer.guard import swallow
+from handspan.tracer.job import Job, Revision
 
 if TYPE_CHECKING:
-    from opentelemetry import trace
-
-    from handspan.model.measure import Gauge
-    from handspan.model.records import Record
-    from handspan.model.settings import Settings
     from handspan.tracer.inference.flow import Flow
     from handspan.tracer.outlets import Outlets
 
@@ -25,27 +22,6 @@ _UNFINISHED_AFTER_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _PAUSE_SECONDS, _PATIENT_PAUSES = 0.005, 400
 _WRITE_EVERY_BYTES = limits.MIB // 4
-
-
-class Job(Protocol):
-    """Something that will be one span."""
-
-    start_ns: int
-    end_ns: int | None
-    size: int
-    """Roughly the memory that it holds."""
-    live: trace.Span | None
-    """Its span in the program's own TracerProvider, which the worker ends."""
-
-    @property
-    def is_sampled(self) -> bool:
-        """Whether its trace is one of those that go out."""
-
-    def record(self, gauge: Gauge, settings: Settings) -> Record: ...
-
-
-class Revision(NamedTuple):
-    job: Job
 
 
 class Worker:
@@ -142,7 +118,7 @@ class Worker:
         with self.lock:
             goal = self._taken + len(self._queue)
             while self._queue and self._taken < goal and not until():
-                is_warm, began = self.outlets is not None, time.thread_time()
+                is_warm, began = tokens.is_loaded(), time.thread_time()
                 size = self._take(_WRITE_EVERY_BYTES if is_warm else 1)
                 self._ready().write()
                 self._backlog.worked(size * is_warm, (time.thread_time() - began) * is_warm)
@@ -191,7 +167,7 @@ class Worker:
 
     def _next_jobs(self, most: int) -> Iterator[Job]:
         # By index: the program's threads go on appending, which would break an iterator.
-        for at in range(len(self._queue)):
+        for at in takewhile(lambda at: at < len(self._queue), count()):
             if not isinstance(job := self._queue[at], threading.Event | Revision):
                 yield job
                 if (most := most - job.size) <= 0:
@@ -214,10 +190,13 @@ class Worker:
                 self._wake.wait()
             self._asleep = False
             # Waking for every call would cost the program more than the work does.
-            self._hurry.wait(_GATHER_SECONDS)
+            is_awaited = self._hurry.wait(_GATHER_SECONDS)
             self._hurry.clear()
             self._is_crowded = False
             try:
+                if self._queue and not (is_awaited or tokens.is_loaded()):
+                    with self.lock:
+                        self._ready().draft(self._next_jobs(limits.QUEUE_BYTES))
                 self.drain(until=lambda: self._is_crowded)
                 self._spool_open_jobs(_UNFINISHED_AFTER_SECONDS, last=False)
             except Exception as error:

@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.failures.programs import cpu_seconds, ending, running, spooled, tasks, wait_until
+from tests.failures.programs import app, cpu_seconds, ending, running, spooled, tasks, wait_until
 
 
 def kill_a_second_later(process, calls):
@@ -12,7 +12,7 @@ def kill_a_second_later(process, calls):
     def is_due():
         seen.append(cpu_seconds(process))
         is_idle = seen[-1] == seen[-2]
-        return seen[-1] >= spent + 1 or (is_idle and spooled().count(b"\n") >= calls)
+        return seen[-1] >= spent + 1 or (is_idle and b'done\\":%d}' % (calls - 1) in spooled())
 
     wait_until(is_due)
     process.kill()
@@ -23,6 +23,24 @@ def test_a_program_that_has_only_just_started_loses_nothing(default_vocabulary, 
     with running("for n in range(100): worker(n)\nready(); input()") as process:
         kill_a_second_later(process, 100)
     assert tasks(sql) == list(range(100))
+
+
+def test_a_kill_while_the_vocabulary_loads_costs_only_the_exact_counts(program, sql):
+    source = """
+        import toktok
+        if sys.argv[1] == "killed":
+            toktok._Tokenizer = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        worker(1, sys.argv[1] + " sk-proj-" + "Ab3" * 12)
+        while not toktok._CACHE: time.sleep(0.01)
+    """
+    assert [program(app(source), fate).code for fate in ("killed", "spared")] == [-9, 0]
+    assert (spooled().count(b"spared"), b"Ab3Ab3" in spooled()) == (2, False)
+    query = """SELECT result, result_tokens, attributes ->> '$."handspan.result.estimated"' AS guess
+        FROM boundaries ORDER BY started_at"""
+    assert sql(query) == [
+        {"result": '{"done":1}', "result_tokens": 3, "guess": "true"},
+        {"result": '{"done":1}', "result_tokens": 5, "guess": None},
+    ]
 
 
 def test_a_burst_of_20_000_calls_loses_nothing(sql):

@@ -69,7 +69,7 @@ def test_the_queue_holds_what_can_be_written_in_under_a_second():
     for _ in range(50):
         slow.worked(limits.MIB, seconds=1.0)
         fast.worked(limits.MIB, seconds=0.001)
-    assert (slow.room, fast.room) == (pytest.approx(0.7 * limits.MIB, rel=0.01), QUEUED)
+    assert (slow.room, fast.room) == (pytest.approx(0.5 * limits.MIB, rel=0.01), QUEUED)
 
 
 def test_records_are_kept_until_two_gib_wait_then_dropped_and_counted_then_kept_again(cli, caplog):
