@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +29,7 @@ from handspan.store.protocol import Loaded, RunRecords, Table, nothing_recorded
 from handspan.store.pruning import Pruner
 from handspan.store.selection import RunSummary, Scope, Selection, summaries_of
 
+_FINDINGS_PER_INSERT = 1000
 _ROWS_PER_FETCH = 2048
 _CACHE_KEPT = "96 MiB"
 _RULES_STATE = "rules"
@@ -207,8 +209,11 @@ class DuckStore:
             self._connection.execute(queries.FORGET_FINDINGS, _given(run_ids))
             if complete:
                 self._connection.execute(queries.MARK_CHECKED, _given(run_ids))
-            rows = to_json(list(rows_to_keep(findings))).decode()
-            self._connection.execute(queries.KEEP_FINDINGS, {"findings": rows})
+            # DuckDB needs some 20 kB for each while it unpacks them.
+            rows = rows_to_keep(findings)
+            while some := list(islice(rows, _FINDINGS_PER_INSERT)):
+                given = {"findings": to_json(some).decode()}
+                self._connection.execute(queries.KEEP_FINDINGS, given)
 
 
 def _given(run_ids: Sequence[str] | None) -> dict[str, Any]:
