@@ -174,7 +174,7 @@ def _sections(text: str) -> dict[str, int]:
 
 def _heaviest(sizes: dict[str, int], tokens: int, chars: int) -> tuple[tuple[str, int], ...]:
     """Up to three parts, none inside another. Tokens are shared out by length, not recounted."""
-    if tokens < _WEIGHED_FROM_TOKENS:
+    if tokens < _WEIGHED_FROM_TOKENS or not sizes:
         return ()
     heavy = [part for part in sizes.items() if part[1] * 10 >= chars]
     heavy = sorted(heavy, key=itemgetter(1), reverse=True)[:30]

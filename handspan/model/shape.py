@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-from itertools import filterfalse
 from typing import Any
 
 import pydantic_core
 
-from handspan.model.charset import UNSPACED
 from handspan.model.records import Shape
+from handspan.model.sentences import SENTENCE_ENDS, is_label, reads_as_sentences
 
-_LABEL_WORDS = 3
-_TITLE_WORDS = 8
 _LONG_STRING_CHARS = 200
 _JUDGED_CHARS = 200_000
+_KEY_CHARS = 140
 
 _FENCE = re.compile(r"^[ \t]{0,8}```[^\n`]{0,40}\n", re.MULTILINE)
 _HEADING = re.compile(
@@ -30,22 +28,6 @@ _KEYED = re.compile(
 )
 _ITEM = re.compile(r"(?:[-*•+]|\d{1,3}[.)])[ \t]+\S|\|.*\|")
 _INLINE_PAIR = re.compile(r"(?:^|[,;| ] ?)[A-Za-z_]\w{0,40}(?:=|: )[^\s=]")
-_CODE = re.compile(
-    r"(?:SELECT\b.{0,2000}?\bFROM|INSERT INTO|DELETE FROM|CREATE TABLE)\b"
-    r"|select\b[^.]{0,2000}?\bfrom \S+(?:;|$| (?:where|join|order by|group by|limit)\b)"
-    r"|\[?\{'[^'\n]{1,80}': ",
-    re.DOTALL,
-)
-_PATH = re.compile(r"(?:~?/|\.{1,2}/|[A-Za-z]:\\).*(?:\.\w{1,5}|/)")
-_UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}]")
-_SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
-_WORD = re.compile(r"[\"'(¿¡«“*]{0,3}[^\W\d_][^\s\d_=(){}\[\]<>/\\|@]*\)?[.,;:]?")
-_KINDS = bytes(
-    ord(
-        "a" if byte.isalpha() else " " if byte.isspace() else "." if byte in b"\"'-.,;:!*`" else "?"
-    )
-    for byte in (bytes([code]) for code in range(256))
-)
 
 
 def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
@@ -130,17 +112,26 @@ def _keyed(line: str) -> re.Match[str] | None:
     return _KEYED.fullmatch(line) if ":" in line or "=" in line or "：" in line else None
 
 
+def _is_paragraph(line: str) -> bool:
+    """Too long for a heading, and with no mark where a key could end. It spares three patterns."""
+    if len(line) < _KEY_CHARS or not line[0].isalpha():
+        return False
+    return not (":" in (start := line[:_KEY_CHARS]) or "=" in start or "：" in start)
+
+
 def text_shape(text: str) -> Shape:
     """The shape of a string that is not JSON."""
     text = text.strip()[:_JUDGED_CHARS]
     if not text:
         return "empty"
-    if _is_label(text):
+    if is_label(text):
         return "structured"
     lines = [stripped for line in text.splitlines() if (stripped := line.strip())]
     headings = keys = laid_out = code = keyed_sentences = 0
     fenced = False
     for line in lines:
+        if not fenced and _is_paragraph(line):
+            continue
         fenced ^= line.startswith("```")
         if fenced or line == "```":
             code += len(line)
@@ -149,7 +140,7 @@ def text_shape(text: str) -> Shape:
             laid_out += len(line)
         elif _keyed(line):
             keys += 1
-            keyed_sentences += len(line) * line.endswith(_SENTENCE_ENDS)
+            keyed_sentences += len(line) * line.endswith(SENTENCE_ENDS)
             laid_out += len(line)
         elif _ITEM.match(line):
             laid_out += len(line)
@@ -160,21 +151,7 @@ def text_shape(text: str) -> Shape:
     mostly_laid_out = len(lines) > 1 and ((laid_out + code) * 2 >= size or code * 4 >= size)
     if headings >= 2 or headings + keys >= 3 or mostly_laid_out or _is_pairs(text):
         return "sectioned"
-    return "prose" if _reads_as_sentences(text, lines) else "sectioned"
-
-
-def _is_label(text: str) -> bool:
-    """A label, a number or a path: one value, however it is spelled."""
-    is_unspaced = not text.isascii() and _UNSPACED_SCRIPT.search(text, 0, 200)
-    if is_unspaced and not text.startswith(("/", "http")):
-        return len(text) <= 10 and not text.endswith(_SENTENCE_ENDS)
-    words = text.split(maxsplit=_TITLE_WORDS)
-    if len(words) > _LABEL_WORDS:
-        if len(words) > _TITLE_WORDS or "\n" in text or text.endswith(_SENTENCE_ENDS):
-            return False
-        is_title = sum(not word[0].islower() for word in words) * 4 >= len(words) * 3
-        return is_title or _PATH.fullmatch(text) is not None
-    return len(words) < _LABEL_WORDS or not text.endswith(_SENTENCE_ENDS)
+    return "prose" if reads_as_sentences(text, lines) else "sectioned"
 
 
 def _is_pairs(text: str) -> bool:
@@ -183,40 +160,3 @@ def _is_pairs(text: str) -> bool:
         return False
     pairs = len(_INLINE_PAIR.findall(text))
     return pairs >= 2 and len(text.split()) <= pairs * 6
-
-
-def _reads_as_sentences(text: str, lines: list[str]) -> bool:
-    """False for code, tables, logs and bare lists, which have a structure of their own."""
-    if _CODE.match(text):
-        return False
-    sample = text[:2000] + " " + text[len(text) // 2 :][:2000]
-    is_finished = text.endswith(_SENTENCE_ENDS)
-    is_list = (len(lines) > 2 and _has_at_most(len(lines) * _LABEL_WORDS, text)) or (
-        not is_finished and _has_at_most(text.count(",") * 2, text)
-    )
-    needed = 0.4 if is_finished else 0.6
-    if not is_list and _least_share_of_words(sample) > needed:
-        return True
-    if not sample.isascii() and len(_UNSPACED_SCRIPT.findall(sample)) * 3 > len(sample):
-        return True
-    if is_list:
-        return False
-    words = sample.split()
-    found = sum(map(str.isalpha, words))
-    found += sum(map(bool, map(_WORD.fullmatch, filterfalse(str.isalpha, words))))
-    return found >= needed * len(words)
-
-
-def _has_at_most(words: int, text: str) -> bool:
-    return len(text.split(maxsplit=words)) <= words
-
-
-def _least_share_of_words(text: str) -> float:
-    """A lower bound, which settles ordinary text in Latin letters without splitting it.
-
-    What starts with a letter is a `_WORD`, unless it has a doubtful character. Such a character
-    may also be a kind of space, and so make one more word.
-    """
-    kinds = text.encode(errors="replace").translate(_KINDS)
-    doubts = kinds.translate(None, b"a.")
-    return (kinds.count(b" a") - doubts.count(b" ?")) / (len(doubts) + 1)

@@ -173,7 +173,7 @@ def boundary(
     `sender` is the enclosing agent by default. The other options are those of `agent`.
     """
     declared = _NOTHING_DECLARED
-    if not (budget is requires is keeps is final is role is ignore is None):
+    if (budget, requires, keeps, final, role, ignore) != (None,) * 6:
         said: dict[str, Any] = {"budget": budget, "requires": requires, "keeps": keeps}
         said |= {"final": final, "role": role, "ignore": ignore}
         declared = options.contract(said, "boundary")

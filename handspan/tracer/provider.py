@@ -24,6 +24,9 @@ _joined: tuple[object, trace.Tracer | None] = (None, None)
 def program_tracer(drain: Callable[[], object], at_exit: Callable[[], None]) -> trace.Tracer | None:
     """Asked at every span, since a program may set its provider at any time."""
     global _joined
+    # With no provider, the public way searches the environment each time: a tenth of a call.
+    if _joined[0] is not None and getattr(trace, "_TRACER_PROVIDER", ...) is None:
+        return None
     provider = trace.get_tracer_provider()
     if provider is not _joined[0]:
         with _lock:

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handspan.model.shape import _WORD, _least_share_of_words, sections, shape_of
+from handspan.model.sentences import _WORD, _least_share_of_words
+from handspan.model.shape import sections, shape_of
 
 SENTENCE = "The customer was charged twice and should get a refund. "
 CASES = {
