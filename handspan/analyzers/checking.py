@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-import functools
 import gc
-import hashlib
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import pairwise
 
 from handspan.analyzers.catalog import (
-    all_rules,
     broken_plugins,
     check_rule_names,
     chosen_rules,
     usual_spelling,
 )
+from handspan.analyzers.fingerprint import fingerprint
 from handspan.analyzers.habits import Habits, habits_of
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model.names import plain_name
 from handspan.model.records import SEVERITIES, Finding
 from handspan.model.settings import Settings
-from handspan.model.version import __version__
 from handspan.store import RunRecords, Store
 from handspan.store.faults import Dated
 
 _ROWS_PER_WRITE = 20_000
-_RUNS_PER_BRIEF_TURN = 500
+_BRIEF_STEPS = (0, 16, 48, 160, 500)
 
 
 @dataclass(slots=True)
@@ -143,23 +139,27 @@ def refresh_briefly(store: Store, settings: Settings, seconds: float) -> bool:
     failures: dict[str, str] = {}
     habits, unchecked = _out_of_date(store, settings)
 
-    def in_time(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
-        deadline = time.monotonic() + seconds
-        for records in runs:
-            yield records
-            if time.monotonic() >= deadline:
-                return
-
-    runs = in_time(store.records(unchecked[:_RUNS_PER_BRIEF_TURN]))
+    runs = _read_for(seconds, store, unchecked)
     done = _keep(store, judged(runs, settings, habits, failures), failures)
     # A rule that fails leaves its runs unchecked, however often it is tried.
     return done < len(unchecked) and not failures
 
 
+def _read_for(seconds: float, store: Store, run_ids: list[str]) -> Iterator[RunRecords]:
+    """Reads in growing steps, since what is read and not reached in time is read again."""
+    deadline = None
+    for start, end in pairwise(_BRIEF_STEPS):
+        for records in store.records(run_ids[start:end]) if start < len(run_ids) else ():
+            deadline = deadline or time.monotonic() + seconds
+            yield records
+            if time.monotonic() >= deadline:
+                return
+
+
 def _out_of_date(store: Store, settings: Settings) -> tuple[Habits, list[str]]:
     check_rule_names(settings)
     habits = habits_of(store.result_types(), settings)
-    return habits, store.unchecked_runs(_fingerprint(settings), habits)
+    return habits, store.unchecked_runs(fingerprint(settings), habits)
 
 
 def _keep(
@@ -189,33 +189,3 @@ def _is_silenced(finding: Finding, run: RunView) -> bool:
         name for boundary in concerned if boundary for name in run.contract(boundary).ignore or ()
     ]
     return finding.rule in map(usual_spelling, ignored)
-
-
-def _fingerprint(settings: Settings) -> str:
-    """Changes whenever the same run could give other findings."""
-    judged_by = (
-        settings.budget,
-        settings.select,
-        settings.ignore,
-        settings.thresholds,
-        settings.agents,
-    )
-    digest = hashlib.blake2b(repr((__version__, judged_by)).encode(), digest_size=16)
-    modules = (sys.modules.get(rule.check.__module__) for rule in all_rules().values())
-    files = frozenset(file for module in modules if (file := getattr(module, "__file__", None)))
-    digest.update(_digest_of_code(files))
-    digest.update(repr(list(all_rules())).encode())
-    return digest.hexdigest()
-
-
-@functools.cache
-def _digest_of_code(rule_files: frozenset[str]) -> bytes:
-    """Read once: a process goes on running the code that it loaded, whatever is edited later."""
-    package = Path(__file__).parent.parent
-    sources = {
-        source for layer in ("analyzers", "model") for source in (package / layer).rglob("*.py")
-    }
-    digest = hashlib.blake2b()
-    for source in sorted(filter(Path.is_file, sources | set(map(Path, rule_files))), key=str):
-        digest.update(source.read_bytes())
-    return digest.digest()
