@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import io
+import json
 from typing import Any, get_args
 
 from pydantic_core import SchemaValidator
@@ -31,6 +32,8 @@ _COUNT = schema.nullable_schema(_NUMBER)
 _NAMES = schema.list_schema(_TEXT)
 
 Types = dict[str, schema.CoreSchema]
+# An agent's schema stands on each of its spans.
+_parsed = functools.lru_cache(maxsize=64)(json.loads)
 
 
 def _each(kind: schema.CoreSchema, prefix: str, names: str) -> Types:
@@ -38,12 +41,13 @@ def _each(kind: schema.CoreSchema, prefix: str, names: str) -> Types:
 
 
 _TYPES: Types = {
+    spans.RETURNS: schema.no_info_after_validator_function(_parsed, _TEXT),
     spans.RECORD: schema.literal_schema(["run", "boundary", "model_call", spans.SIGHTING]),
     "handspan.kind": schema.literal_schema(list(get_args(Kind))),
     facts.STATUS: schema.literal_schema(list(get_args(Status))),
     **dict.fromkeys(("handspan.sender", "gen_ai.agent.name", spans.RUN_ID), _TEXT),
     **dict.fromkeys((spans.EXTRAS, spans.FINISH_REASONS), _NAMES),
-    **dict.fromkeys((spans.SERVICE, spans.RETURNS, facts.ERROR_TYPE, facts.SCHEMA), _NAME),
+    **dict.fromkeys((spans.SERVICE, facts.ERROR_TYPE, facts.SCHEMA), _NAME),
     **dict.fromkeys((facts.SERVER_TOKENS, facts.IN_CHAT, facts.TURN_LIMIT), _COUNT),
     **{name: schema.list_schema(_SCALAR) for names in PARALLEL for name in names},
     **_each(_NAME, "handspan.", "run.name run.label parent_id source framework"),
@@ -99,7 +103,7 @@ def _is_span(line: bytes) -> bool:
             tuple(attributes), attributes.get(spans.RECORD), spans.sides_of(attributes)
         )
         validator.validate_python(attributes)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return False
     return all(len({len(attributes[name]) for name in names}) == 1 for names in parallel)
 

@@ -25,6 +25,7 @@ CHANGES = [
     {"handspan.status": {}},
     {"handspan.kind": "calm"},
     {"handspan.run.id": 5},
+    {"handspan.contract.returns": '{"type": '},
     {"gen_ai.usage.input_tokens": "many"},
     {"handspan.result.tokens": 1, "handspan.result.shape": ...},
     {"handspan.result.types": "order_id:string"},
@@ -61,11 +62,19 @@ def test_bad_lines_are_counted_and_the_store_stays_readable(cli, tmp_path):
     assert len(cli("sql", "SELECT * FROM boundaries", "--format", "json").json) == 2
 
 
+def test_damage_inside_a_payloads_json_fails_no_rule(cli, tmp_path):
+    damaged = [each.replace(b'":"{\\"', b'":"{') for each in SOUND]
+    assert sum(map(bytes.__ne__, damaged, SOUND)) > 30
+    spool(tmp_path / ".handspan", b"".join(damaged))
+    checked = cli("check")
+    assert (checked.code, "failed" in checked.err) == (1, False)
+
+
 def test_no_changed_byte_breaks_a_command(cli, tmp_path):
     chance = random.Random(3)
     lines = [bytearray(each) for each in SOUND]
     for each in lines:
-        each[chance.randrange(each.index(b'"content":'))] ^= 1 << chance.randrange(7)
+        each[chance.randrange(len(each) - 1)] ^= 1 << chance.randrange(7)
     spool(tmp_path / ".handspan", b"".join(lines))
     checked = cli("check")
     assert (checked.code, "damaged lines" in checked.err) == (1, True)
