@@ -83,15 +83,17 @@ def _take(name: str, options: argparse.Namespace) -> Outcome:
 def main() -> int:
     """0 also when a target is missed; 1 when a measure could not be taken."""
     options, outcomes, status = _options(), [], 0
-    for name in options.measures or MEASURES:
-        started = time.monotonic()
-        try:
-            outcomes.append(_take(name, options))
-        except (UnsoundError, HandspanError) as error:
-            print(f"{name} has no figures: {error}", file=sys.stderr)
-            status = 1
-        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
-    print(f"{_machine()}\n\n{markdown(outcomes)}", end="")
+    try:
+        for name in options.measures or MEASURES:
+            started = time.monotonic()
+            try:
+                outcomes.append(_take(name, options))
+            except (UnsoundError, HandspanError) as error:
+                print(f"{name} has no figures: {error}", file=sys.stderr)
+                status = 1
+            print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    finally:  # A long run that is stopped still shows what it has.
+        print(f"{_machine()}\n\n{markdown(outcomes)}", end="")
     return status
 
 

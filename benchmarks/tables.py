@@ -13,8 +13,7 @@ class Target(NamedTuple):
     reference: str
     ratio: float | None
     target: str
-    met: bool | None
-    """None when the reference was not run."""
+    met: bool
 
 
 def at_most(limit: float, measure: str, ours: float, theirs: float, unit: str, of: str) -> Target:
@@ -50,7 +49,7 @@ def figure(value: float | None) -> str:
 
 
 def markdown(outcomes: Sequence[Outcome]) -> str:
-    verdicts = {True: "met", False: "**missed**", None: "not compared"}
+    verdicts = {True: "met", False: "**missed**"}
     rows = [(*row[:-1], verdicts[row.met]) for outcome in outcomes for row in outcome.targets]
     columns = ("Measure", "handspan", "Reference", "Ratio", "Target", "Result")
     tables = [Detail("Targets", columns, rows)] if rows else []

@@ -9,7 +9,10 @@ _ADDED_MIB, _FLAT_MIB = 100, 5
 
 
 def measure(plan: Plan) -> Outcome:
-    count, home = plan.size(full=1_000_000, quick=20_000) // 10 * 10, new_home(plan, "memory")
+    count, home = (
+        max(plan.size(full=1_000_000, quick=20_000) // 10, 1) * 10,
+        new_home(plan, "memory"),
+    )
     resident, peaks = zip(*run_program("long_lived", [count], home), strict=True)
     held = finished_boundaries(home)
     verify(held == count, f"handspan kept {held:,} of {count:,} calls")

@@ -24,7 +24,7 @@ _PAGES = {
 
 def measure(plan: Plan) -> Outcome:
     large, rounds = plan.size(full=100_000, quick=5000), plan.rounds(full=7, quick=3)
-    sizes = large // 10, large
+    sizes = max(large // 10, 100), large
     rows: list[list[str | float]] = []
     with ExitStack() as stack:
         ports = {}

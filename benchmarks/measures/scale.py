@@ -22,7 +22,7 @@ _STEPS = {
 
 
 def measure(plan: Plan) -> Outcome:
-    large = plan.size(full=1_000_000, quick=10_000) // 100 * 100
+    large = max(plan.size(full=1_000_000, quick=10_000) // 100, 1) * 100
     tenth, homes, used = large // 10, {}, {}
     for size in dict.fromkeys((_SMALL_STORE, tenth, large)):
         homes[size] = home = new_home(plan, f"scale-{size}")
