@@ -194,10 +194,11 @@ class Worker:
             self._hurry.clear()
             self._is_crowded = False
             try:
-                if self._queue and not (is_awaited or tokens.is_loaded()):
-                    with self.lock:
-                        self._ready().draft(self._next_jobs(limits.QUEUE_BYTES))
-                self.drain(until=lambda: self._is_crowded)
+                if self._queue:
+                    if not (is_awaited or tokens.is_loaded()):
+                        with self.lock:
+                            self._ready().draft(self._next_jobs(limits.QUEUE_BYTES))
+                    self.drain(until=lambda: self._is_crowded)
                 self._spool_open_jobs(_UNFINISHED_AFTER_SECONDS, last=False)
             except Exception as error:
                 swallow("write records", error)
