@@ -41,6 +41,8 @@ agents.triage.returns.properties.order_id.pattern = "^A"
 
 def logs():
     yield from map(span_files.saved, span_files.FORMATS)
+    each = [span_files.otlp([span])["resourceSpans"][0] for span in span_files.trace()]
+    yield from (json.dumps({"resourceSpans": each}, indent=n).encode() for n in (None, 1))
     yield from _transcripts()
     yield from (json.dumps(each, indent=1).encode() for each in _chats())
     yield from (span_files.lines(each).encode() for each in _chats())

@@ -21,6 +21,7 @@ from handspan.cli.app import app
 from handspan.importers.branches import Conversation
 from handspan.importers.formats import all_importers
 from handspan.importers.job import ImportJob
+from handspan.importers.layouts import groups
 from handspan.model import folder, spoolfile
 from handspan.model.assembly import assemble
 from handspan.model.errors import HandspanError
@@ -35,6 +36,8 @@ from tests.exporters.records import records
 # Loaded now, while imports are instrumented.
 all_rules()
 all_importers()
+# So that inputs of a few kilobytes reach the reader of long requests.
+groups.LONG_CHARS = 2000
 _PROGRAM = typer.main.get_command(app)
 _STORE = Path(".handspan")
 

@@ -110,7 +110,7 @@ def test_a_file_of_lines_may_be_larger_than_the_limit_and_than_the_memory(monkey
 
 
 def test_a_small_file_of_countless_values_is_refused_before_it_is_parsed():
-    content = packed(b'{"resourceSpans": [', b"{} ,", 52 * MIB, b"{}]}\n" + LINE)
+    content = packed(b'{"spans": [', b"{} ,", 52 * MIB, b"{}]}\n" + LINE)
     kept, message = imported(content, memory_mib=400)
     assert kept == 1
     assert "line 1: this record is over the limit of 25,000,000 JSON values" in message
