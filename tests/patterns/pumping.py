@@ -20,6 +20,7 @@ _UNBOUNDED = 1000
 _TURNS = 1000
 _QUICK_SECONDS_PER_CHAR = 8e-8
 """At that many turns, a second pass for each would take several times as long."""
+_MOST_SECONDS = 2
 _LONGER = 32
 _SLACK = 4
 """A linear pattern takes `_LONGER` times as long on the longer text, a quadratic one its square."""
@@ -65,7 +66,7 @@ def _is_linear(apply, opening, turn, ending):
         return True  # Slow, but as slow for each turn of a short text.
     # Long enough to be past the bounded repeats, whose cost grows until they are full.
     turns = max(_TURNS // 2 // len(turn), 50)
-    cap = min(seconds(turns, 0.2), seconds(turns, 0.2), 0.2) * _LONGER * _SLACK
+    cap = min(min(seconds(turns, 0.2) for _ in range(2)) * _LONGER * _SLACK, _MOST_SECONDS)
     return any(seconds(turns * _LONGER, cap + 0.02) <= cap for _ in range(3))
 
 
