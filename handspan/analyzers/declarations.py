@@ -9,7 +9,7 @@ from typing import Literal
 
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.lineage import Loss, Value, lost_inside, trace_back
-from handspan.analyzers.run import RunView
+from handspan.analyzers.run import RunView, payloads_of
 from handspan.model.declared import lost_values, missing_fields
 from handspan.model.names import is_identifier_name, name_words
 from handspan.model.records import Boundary
@@ -88,8 +88,7 @@ def _distinctive_values(run: RunView, name: str) -> set[str]:
     """What the field holds anywhere in the run, if that would not turn up by chance."""
     return {
         spelling
-        for boundary in run.boundaries
-        for contents in filter(None, (run.briefing(boundary), run.result(boundary)))
+        for contents in payloads_of(run)
         for value in contents.values_of(name)
         if _is_distinctive(spelling := contents.spelling(value))
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handspan.analyzers.rule import Rule, quoted
+from handspan.analyzers.rule import Rule, kept_value, quoted
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.facts import DISCARDED
@@ -84,7 +84,7 @@ def discard_findings(run: RunView, rule: Rule) -> Iterator[Finding]:
                 wording.fix.format_map(words),
                 severity="error" if discard.certain else "warning",
                 field=discard.field,
-                value=None if value is None else str(value)[:200],
+                value=None if value is None else kept_value(value),
             )
 
 

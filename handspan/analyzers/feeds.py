@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from handspan.analyzers.pieces import Phrase, Pieces, carried, is_other_work
 from handspan.analyzers.run import RunView
@@ -83,7 +83,8 @@ class Feeds:
 
     def _find_feeders(self, boundary: Boundary) -> list[Boundary]:
         if facts.CARRIES in boundary.facts:
-            return self._said_to_feed(boundary)
+            said = (source for source, _ in said_to_carry(self._run, boundary))
+            return sorted(said, key=_end, reverse=True)
         briefing = self.pieces(self._run.briefing(boundary))
         if briefing is None or not self._recent:
             return []
@@ -108,14 +109,6 @@ class Feeds:
         return feeders + [
             b for b in self._quoted_by(briefing, feeders) if b.boundary_id not in matched
         ]
-
-    def _said_to_feed(self, boundary: Boundary) -> list[Boundary]:
-        """The tracer matched these while it had the whole texts."""
-        ids, shares = boundary.facts[facts.CARRIES], boundary.facts.get(facts.CARRIED_SHARES, ())
-        carried = (
-            self._run.by_id.get(id_) for id_, share in zip(ids, shares, strict=False) if share
-        )
-        return sorted(filter(None, carried), key=_end, reverse=True)
 
     def _passes_on(self, feeder: Boundary, earlier: Boundary, values: set[str]) -> bool:
         """Whether it got these values of an earlier result, by whatever way, and returned them."""
@@ -168,6 +161,14 @@ class Feeds:
             and all(fed.agent != reader.agent for fed in self.fed_by(twin)[-_RECENT:])
         }
         return len(waiting) > 1
+
+
+def said_to_carry(run: RunView, reader: Boundary) -> Iterator[tuple[Boundary, float]]:
+    """Sources that the tracer matched while it had the whole texts, and the share of each."""
+    ids, shares = (reader.facts.get(name, ()) for name in (facts.CARRIES, facts.CARRIED_SHARES))
+    for id_, share in zip(ids, shares, strict=False):
+        if share and (source := run.by_id.get(id_)):
+            yield source, share
 
 
 def _end(boundary: Boundary) -> int:

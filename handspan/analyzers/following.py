@@ -10,7 +10,7 @@ from typing import Literal
 from handspan.analyzers.declarations import breaches
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.lineage import Value, lost_inside
-from handspan.analyzers.run import RunView
+from handspan.analyzers.run import RunView, payloads_of
 from handspan.model.contents import Contents
 from handspan.model.identifiers import is_placeholder
 from handspan.model.outline import outline
@@ -56,10 +56,9 @@ def follow(run: RunView, wanted: str, key: bytes | None = None) -> Iterator[Path
 
     `key` is the store's, and finds a value in payloads that were captured as hashes.
     """
-    payloads = [c for b in run.boundaries for c in (run.briefing(b), run.result(b)) if c]
     values = {
         value.spelling: value
-        for contents in payloads
+        for contents in payloads_of(run)
         for raw in contents.values_of(wanted)
         if not is_placeholder(raw) and raw != REDACTED and (value := Value.of(raw, contents))
     }

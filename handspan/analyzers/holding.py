@@ -2,7 +2,7 @@
 
 import heapq
 
-from handspan.analyzers.feeds import Feeds
+from handspan.analyzers.feeds import Feeds, said_to_carry
 from handspan.analyzers.pieces import Pieces
 from handspan.analyzers.run import RunView
 from handspan.model import facts
@@ -19,9 +19,8 @@ def results_held(run: RunView, step: Boundary, before: dict[str, float]) -> dict
     `before` is what this gave for the agent's previous step.
     """
     if step.facts.get(facts.INFERRED):
-        ids, shares = (step.facts.get(name, ()) for name in (facts.CARRIES, facts.CARRIED_SHARES))
-        sources = ((run.by_id.get(id_), share) for id_, share in zip(ids, shares, strict=False))
-        return {s.boundary_id: s.result.tokens * n for s, n in sources if s and s.result and n}
+        sources = said_to_carry(run, step)
+        return {s.boundary_id: s.result.tokens * share for s, share in sources if s.result}
     if (briefing := run.briefing(step)) is None:
         return {}
     # `Feeds` names the likeliest sources only, which in a long history are the latest.

@@ -9,7 +9,7 @@ from typing import Literal
 
 from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.rows import Originals, rows_in
-from handspan.analyzers.run import RunView
+from handspan.analyzers.run import RunView, payloads_of
 from handspan.model.contents import Contents
 from handspan.model.declared import survives
 from handspan.model.identifiers import is_placeholder
@@ -108,8 +108,7 @@ def trace_back(run: RunView, lacking: Boundary, name: str) -> Trail:
 
 
 def _is_ever_held(run: RunView, name: str) -> bool:
-    payloads = (c for b in run.boundaries for c in (run.briefing(b), run.result(b)) if c)
-    return any(contents.values_of(name) for contents in payloads)
+    return any(contents.values_of(name) for contents in payloads_of(run))
 
 
 def _trail(

@@ -11,7 +11,7 @@ from handspan.analyzers.feeds import Feeds
 from handspan.analyzers.kinds import Identified, identified_in_all, paths_of_copies
 from handspan.analyzers.lineage import Loss, Value, lost_inside, trace_back
 from handspan.analyzers.passthrough import Dropped, dropped_identifiers
-from handspan.analyzers.run import RunView
+from handspan.analyzers.run import RunView, payloads_of
 from handspan.analyzers.stranded import stranded
 from handspan.model.contents import Contents
 from handspan.model.identifiers import identifying_columns, is_placeholder
@@ -45,8 +45,7 @@ def inferred_losses(run: RunView) -> Iterator[Inferred]:
     """The best evidence comes first. One loss may be given more than once."""
     names = {
         column.path[-1]
-        for boundary in run.boundaries
-        for contents in filter(None, (run.briefing(boundary), run.result(boundary)))
+        for contents in payloads_of(run)
         if not isinstance(contents.data, str) or "{" in contents.data
         for column in identifying_columns(contents)
     }
@@ -123,7 +122,7 @@ def _left_out_of_briefing(run: RunView, reader: Boundary) -> Iterator[Inferred]:
         return
     parent = run.parent(reader)
     for holder, dropped in _dropped_on_the_way(run, reader, briefing):
-        if not is_restored(run, reader, dropped.value):
+        if not _is_restored(run, reader, dropped.value):
             how = "not briefed" if holder is parent else "not passed on"
             loss = Loss(dropped.value, holder, how, reader)  # type: ignore[arg-type]
             yield Inferred(dropped.name, loss, _got_through(dropped.shared))
@@ -163,7 +162,7 @@ def _left_out_of_result(run: RunView, boundary: Boundary) -> Iterator[Inferred]:
     for dropped in dropped_identifiers(briefing, result, returned=True):
         # get_customer(order) is expected to be about the customer.
         subjects = {word for name in dropped.answer_about for word in name_words(name)[:-1]}
-        if subjects.isdisjoint(name_words(boundary.agent)) and not is_restored(
+        if subjects.isdisjoint(name_words(boundary.agent)) and not _is_restored(
             run, boundary, dropped.value
         ):
             loss = lost_inside(run, boundary, dropped.value)
@@ -174,7 +173,7 @@ def _got_through(shared: int) -> str:
     return f"{shared} other field{'s' * (shared != 1)} of that record got through"
 
 
-def is_restored(run: RunView, boundary: Boundary, value: Value) -> bool:
+def _is_restored(run: RunView, boundary: Boundary, value: Value) -> bool:
     """Whether the sender keeps hold of the value, and gives it to whoever comes next."""
     # A handoff's history has the value only as it has everything, and apart from this result.
     if readers := [r for r in run.derived(Feeds).fed_by(boundary) if r.kind != "handoff"]:

@@ -12,6 +12,7 @@ from handspan.analyzers.run import RunView
 from handspan.model.records import Boundary, Finding, Payload, Severity
 
 _QUOTED_CHARS = 60
+_KEPT_CHARS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,11 @@ def quoted(value: object) -> str:
     return (
         text if isinstance(value, str) or len(text) <= _QUOTED_CHARS else f"{text[:_QUOTED_CHARS]}…"
     )
+
+
+def kept_value(value: object) -> str:
+    """A captured value as a finding's `value` holds it: of a long one, the start."""
+    return str(value)[:_KEPT_CHARS]
 
 
 def listed(items: Sequence[str]) -> str:

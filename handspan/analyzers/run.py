@@ -134,6 +134,11 @@ class RunView(Deriving):
         return self._results[boundary.boundary_id]
 
 
+def payloads_of(run: RunView) -> Iterator[Contents]:
+    """Every briefing and result that can be read, each opened as it is reached."""
+    return (c for b in run.boundaries for c in (run.briefing(b), run.result(b)) if c)
+
+
 def _with_outside_parents(boundaries: Sequence[Boundary]) -> list[Boundary]:
     """A function cannot know that its caller is an agent of another process, or another tracer."""
     by_id = {boundary.boundary_id: boundary for boundary in boundaries}

@@ -29,7 +29,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handspan.analyzers.rows import rows_in
-from handspan.analyzers.rule import Rule, quoted
+from handspan.analyzers.rule import Rule, kept_value, quoted
 from handspan.analyzers.run import RunView
 from handspan.model.contents import Contents
 from handspan.model.declared import lost_values
@@ -91,7 +91,7 @@ def _finding(run: RunView, boundary: Boundary, change: Change, is_declared: bool
         f"copy {change.name} from the briefing in code, or give the new value a name of its own.",
         severity="error" if is_declared else "warning",
         field=change.name,
-        value=None if is_hashed else str(change.old)[:200],
+        value=None if is_hashed else kept_value(change.old),
     )
 
 

@@ -57,7 +57,7 @@ from handspan.analyzers.declarations import Breach, breaches
 from handspan.analyzers.discards import discard_findings
 from handspan.analyzers.lineage import Loss, Value
 from handspan.analyzers.losses import inferred_losses
-from handspan.analyzers.rule import Rule, quoted
+from handspan.analyzers.rule import Rule, kept_value, quoted
 from handspan.analyzers.run import RunView
 from handspan.model.names import plain_name
 from handspan.model.records import Boundary, Finding
@@ -132,7 +132,7 @@ def _particulars(name: str, loss: Loss) -> dict[str, str | None]:
     at_fault = loss.reader if loss.how == "not passed on" and loss.reader else loss.holder
     return {
         "field": name,
-        "value": None if loss.value.hashed else str(loss.value.raw)[:200],
+        "value": None if loss.value.hashed else kept_value(loss.value.raw),
         "source": at_fault.source,
         "related_id": loss.holder.boundary_id if loss.reader else None,
     }

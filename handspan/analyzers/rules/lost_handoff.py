@@ -41,9 +41,8 @@ _CAUSES = {
 def check(run: RunView) -> Iterator[Finding]:
     for boundary in run.boundaries:
         is_unknown = boundary.facts.get(facts.UNKNOWN_AGENT)
-        if (
-            cause := "unknown-agent" if is_unknown else boundary.facts.get(facts.NEVER_RAN)
-        ) in _CAUSES:
+        cause = "unknown-agent" if is_unknown else boundary.facts.get(facts.NEVER_RAN, "")
+        if cause in _CAUSES:
             why, fix = _CAUSES[cause]
             yield RULE.finding(
                 boundary,

@@ -68,9 +68,9 @@ def check(run: RunView) -> Iterator[Finding]:
             continue
         # An inferred agent's instructions are in its system prompt, which is not its briefing.
         # Another tracer's spans show neither those nor a schema.
-        if boundary.facts.keys() & {facts.INFERRED, CONVENTION} or any(
-            facts.FORMAT_FIELD in c.facts for c in run.calls_of(boundary)
-        ):
+        if boundary.facts.keys() & {facts.INFERRED, CONVENTION}:
+            continue
+        if any(facts.FORMAT_FIELD in call.facts for call in run.calls_of(boundary)):
             continue
         if _LATIN_WORDS.search(briefing.text) and not _ASKS_FOR_A_FORM.search(briefing.text):
             yield RULE.finding(

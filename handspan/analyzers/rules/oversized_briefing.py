@@ -32,9 +32,8 @@ def check(run: RunView) -> Iterator[Finding]:
         briefing = boundary.briefing
         if briefing is None or briefing.tokens <= limit or boundary.kind == "entry":
             continue
-        if (boundary.kind == "node" and not run.calls_of(boundary)) or _is_told(
-            run, boundary, limit
-        ):
+        is_unread_state = boundary.kind == "node" and not run.calls_of(boundary)
+        if is_unread_state or _is_told(run, boundary, limit):
             continue
         yield RULE.finding(
             boundary,

@@ -19,6 +19,7 @@ Keep one definition: delete the other, or rename it. If the code is meant to rep
 
 from collections.abc import Iterator
 
+from handspan.analyzers.catalog import usual_spelling
 from handspan.analyzers.rule import Rule
 from handspan.analyzers.run import RunView
 from handspan.model import facts
@@ -45,7 +46,7 @@ def check(run: RunView) -> Iterator[Finding]:
 def _is_meant(run: RunView, agent: str) -> bool:
     """The finding stands at the request's boundary, whose settings are another agent's."""
     ignored = run.settings.contract_for(agent, Contract()).ignore or ()
-    return RULE.name in (name.lower().replace("_", "-") for name in ignored)
+    return RULE.name in map(usual_spelling, ignored)
 
 
 def _shadowed(boundary: Boundary) -> Iterator[tuple[str, str, str]]:
