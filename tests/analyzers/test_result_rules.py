@@ -1,6 +1,7 @@
 """changed-value, empty-result, ignored-failure, field-drift and contract-failed."""
 
 import contextlib
+import json
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -9,7 +10,8 @@ from pydantic import BaseModel, Field
 
 import handspan
 from handspan.analyzers.validation import limited
-from tests.analyzers.chains import TICKET, agent
+from handspan.model.records import Contract
+from tests.analyzers.chains import TICKET, Story, agent
 
 
 def told(findings):
@@ -157,6 +159,23 @@ def test_a_result_is_held_to_its_schema(found, result, breach):
     agent("billing", lambda _: result, returns=Invoice)(0)
     expected = [f"billing's result breaks its schema: {breach}."] if breach else []
     assert [finding["message"] for finding in found()] == expected
+
+
+DRAFT_3 = {"$schema": "http://json-schema.org/draft-03/schema#"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "breach"),
+    [
+        (DRAFT_3 | {"properties": {"total": {"required": True}}}, "total is missing"),
+        ({"properties": {"note": False}}, 'is "paid", which is not allowed by its schema'),
+    ],
+)
+def test_a_schema_with_a_switch_in_place_of_a_list_or_a_schema_is_applied(schema, breach):
+    story = Story()
+    story.add("billing", result={"note": "paid"}, contract=Contract(returns=json.dumps(schema)))
+    [message] = story.messages("contract-failed")
+    assert message.endswith(f" {breach}.")
 
 
 def test_a_schema_that_would_run_for_years_is_given_up_and_the_others_still_hold(

@@ -68,12 +68,14 @@ def _validator(schema: str) -> Validator | None:
 def _described(error: ValidationError) -> list[tuple[str, str]]:
     path = [part for part in error.absolute_path if isinstance(part, str)]
     expected: Any = error.validator_value
-    if str(error.validator) == "required":
+    keyword: Any = error.validator
+    if keyword == "required":
+        if expected is True:  # Draft 3 says so in the field's own schema, and the path names it.
+            expected = [path.pop()]
         found: Any = error.instance
         missing = (".".join([*path, name]) for name in expected if name not in found)
         return [(name, f"{name} is missing") for name in missing]
     name = ".".join(path)
-    wanted = (
-        f"of type {expected}" if str(error.validator) == "type" else f"allowed by {error.validator}"
-    )
+    # The schema `false` refuses any value, and has no keyword.
+    wanted = f"of type {expected}" if keyword == "type" else f"allowed by {keyword or 'its schema'}"
     return [(name, f"{name or 'it'} is {quoted(error.instance)}, which is not {wanted}")]
