@@ -16,6 +16,7 @@ import pytest
 
 import handspan
 from handspan.model import facts
+from handspan.tracer.integrations.clients.chat_completions import ChatCompletions
 from scripted import Reply, Tool, serve
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -229,6 +230,15 @@ def test_an_error_inside_a_stream_is_a_failure(model, calls):
     ):
         list(client.chat.completions.create(**CHAT, stream=True))
     assert calls("status", "error_type") == [("error", "APIError")]
+
+
+def test_pieces_of_tool_calls_are_joined_by_their_index_wherever_they_stand_in_an_event():
+    reader = ChatCompletions()
+    pieces = [(0, "find", '{"id"'), (0, None, ": 7}"), (1, "pay", "{}")]
+    sent = [{"index": at, "function": {"name": n, "arguments": a}} for at, n, a in pieces]
+    reader.read_event({"choices": [{"delta": {"tool_calls": sent}}]})
+    heard = [(call.name, "".join(call.arguments)) for call in reader.answer.calls.values()]
+    assert heard == [("find", '{"id": 7}'), ("pay", "{}")]
 
 
 @pytest.mark.parametrize(

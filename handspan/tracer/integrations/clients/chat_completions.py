@@ -42,9 +42,9 @@ class ChatCompletions(Dialect):
             for at, call in enumerate(objects_in(message.get("tool_calls"))):
                 function = object_in(call.get("function"))
                 name, arguments = function.get("name"), function.get("arguments")
-                answer.call(
-                    count_in(call.get("index")) or at, string_in(name), string_in(arguments)
-                )
+                # One event may hold several pieces of one call, so an index of 0 is an index.
+                index = count_in(call.get("index"))
+                answer.call(at if index is None else index, string_in(name), string_in(arguments))
             answer.stop_reason = string_in(choice.get("finish_reason")) or answer.stop_reason
 
     @staticmethod
