@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable
 
-from handspan.model import facts
+from handspan.model import facts, fields
 from handspan.model.contents import Contents
 from handspan.model.failures import reported_failure
 from handspan.model.records import Boundary, Contract, Payload
@@ -52,7 +52,7 @@ def is_empty_handed(boundary: Boundary, contract: Contract, *, has_children: boo
     if boundary.kind == "node" or (is_none and is_outermost_call and has_children):
         return False
     schema = json.loads(contract.returns or "{}")
-    options = (option for option in (schema, *schema.get("anyOf", ())) if isinstance(option, dict))
+    options = (schema, *fields.mappings(schema.get("anyOf")))
     return ("null" if is_none else "array") not in str([option.get("type") for option in options])
 
 
