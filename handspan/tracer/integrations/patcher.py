@@ -11,7 +11,9 @@ from typing import Any
 
 import wrapt
 
-Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+Wrapper = Callable[[Any, Any, Args, Kwargs], Any]
 """As in wrapt: it gets the bound original, the instance or class, and the call's arguments."""
 
 

@@ -15,7 +15,7 @@ from handspan.tracer.integrations.claude_agent import definitions
 from handspan.tracer.integrations.claude_agent.naming import caller_of
 from handspan.tracer.integrations.claude_agent.session import Session
 from handspan.tracer.integrations.claude_agent.stream import QueryStream, Stream
-from handspan.tracer.integrations.patcher import Patcher
+from handspan.tracer.integrations.patcher import Args, Kwargs, Patcher
 
 _SDK = "claude_agent_sdk"
 _MESSAGES = (
@@ -29,8 +29,6 @@ _MESSAGES = (
     "UserMessage",
 )
 
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
 
 _sessions: dict[int, Session] = {}
 """By the id of the client, which a subclass may have made unhashable."""

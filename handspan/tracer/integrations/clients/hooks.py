@@ -19,17 +19,14 @@ from handspan.tracer.guard import guarded
 from handspan.tracer.inference.origins import follow_fanned_out_work
 from handspan.tracer.integrations.clients.call import Call, body_of, unread
 from handspan.tracer.integrations.clients.dialect import Dialect
-from handspan.tracer.integrations.patcher import HookGoneError, Patcher
-
-Arguments = tuple[Any, ...]
-Keywords = dict[str, Any]
+from handspan.tracer.integrations.patcher import Args, HookGoneError, Kwargs, Patcher
 
 _requesting: ContextVar[Call | None] = ContextVar("handspan.requesting", default=None)
 
 
 def watch_client(patcher: Patcher, package: str, endpoints: Mapping[str, type[Dialect]]) -> None:
     @guarded("record a model call")
-    def begin(args: Arguments, kwargs: Keywords) -> Call | None:
+    def begin(args: Args, kwargs: Kwargs) -> Call | None:
         options = args[1] if len(args) > 1 else kwargs["options"]
         dialect = endpoints.get(str(options.url).partition("?")[0])
         if dialect is None or options.method.lower() != "post":
@@ -38,7 +35,7 @@ def watch_client(patcher: Patcher, package: str, endpoints: Mapping[str, type[Di
             return None
         return Call(recording, package, dialect, body_of(options), bool(kwargs.get("stream")))
 
-    def request(wrapped: Any, _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    def request(wrapped: Any, _: Any, args: Args, kwargs: Kwargs) -> Any:
         if (call := begin(args, kwargs)) is None:
             return wrapped(*args, **kwargs)
         with _Requesting(call):
@@ -46,7 +43,7 @@ def watch_client(patcher: Patcher, package: str, endpoints: Mapping[str, type[Di
         call.returned(result)
         return result
 
-    async def request_async(wrapped: Any, _: Any, args: Arguments, kwargs: Keywords) -> Any:
+    async def request_async(wrapped: Any, _: Any, args: Args, kwargs: Kwargs) -> Any:
         if (call := begin(args, kwargs)) is None:
             return await wrapped(*args, **kwargs)
         with _Requesting(call):
@@ -82,13 +79,13 @@ class _Requesting:
             self._call.stopped(error)
 
 
-def _sending(wrapped: Any, client: Any, args: Arguments, kwargs: Keywords) -> Any:
+def _sending(wrapped: Any, client: Any, args: Args, kwargs: Kwargs) -> Any:
     if call := _requesting.get():
         call.sending(args[0] if args else kwargs.get("options"), client)
     return wrapped(*args, **kwargs)
 
 
-def _decoded(wrapped: Any, _: Any, args: Arguments, kwargs: Keywords) -> Any:
+def _decoded(wrapped: Any, _: Any, args: Args, kwargs: Kwargs) -> Any:
     if call := unread.get(id(kwargs.get("response"))):
         call.hear(kwargs.get("data"))
     elif call := _requesting.get():
@@ -96,7 +93,7 @@ def _decoded(wrapped: Any, _: Any, args: Arguments, kwargs: Keywords) -> Any:
     return wrapped(*args, **kwargs)
 
 
-def _closing(package: str, wrapped: Any, response: Any, args: Arguments, kwargs: Keywords) -> Any:
+def _closing(package: str, wrapped: Any, response: Any, args: Args, kwargs: Kwargs) -> Any:
     # Both clients may share one transport, and a closing must count once.
     if (call := unread.get(id(response))) and call.provider == package:
         call.closing(response)

@@ -8,16 +8,9 @@ from typing import Any
 from handspan.tracer import scope
 from handspan.tracer.guard import guarded
 from handspan.tracer.integrations.lang_graph.watch import Position, Watch, position
-from handspan.tracer.model_request import ModelRequest
+from handspan.tracer.integrations.past_request import PastRequest
 
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
-
-
-class _PastRequest(ModelRequest):
-    """Made after the call, when it is known that nobody else has recorded it."""
-
-    def stop_clock(self) -> None:
-        self.end_ns = max(time.time_ns(), self.start_ns)
 
 
 class ModelUse(Watch):
@@ -55,7 +48,7 @@ class ModelUse(Watch):
         model, metadata, usage = self._model, self._metadata, self._usage
         names = (metadata.get("model_name"), *map(vars(model).get, ("model_name", "model")))
         name = next((name for name in names if type(name) is str), None)
-        request = _PastRequest(
+        request = PastRequest(
             self._here.run.recorder, self._within, name, metadata.get("model_provider")
         )
         # Else a call under way beside this one would take itself for seen.

@@ -6,12 +6,7 @@ import time
 from typing import Any
 
 from handspan.tracer.crossing import Crossing
-from handspan.tracer.model_request import ModelRequest
-
-
-class _PastRequest(ModelRequest):
-    def stop_clock(self) -> None:
-        self.end_ns = max(time.time_ns(), self.start_ns)
+from handspan.tracer.integrations.past_request import PastRequest
 
 
 class Pending:
@@ -29,7 +24,7 @@ class Pending:
         if within.model_calls != self._seen:
             return
         name = self._model if isinstance(self._model, str) else getattr(self._model, "model", None)
-        request = _PastRequest(
+        request = PastRequest(
             self._crossing.recorder, within, name if isinstance(name, str) else None, None
         )
         request.start_ns = self._start_ns

@@ -13,9 +13,7 @@ from handspan.tracer import recorder
 from handspan.tracer.guard import guarded
 from handspan.tracer.integrations.openai_agents.hooks import Hooks
 from handspan.tracer.integrations.openai_agents.watch import Watch
-
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
+from handspan.tracer.integrations.patcher import Args, Kwargs
 
 
 @guarded("follow a run of the Agents SDK")
