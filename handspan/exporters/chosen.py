@@ -10,7 +10,7 @@ from typing import Any
 from handspan.analyzers.textless import textless_finding
 from handspan.model.outgoing import Outgoing, outgoing
 from handspan.model.records import TOP_SENDER, Finding
-from handspan.model.spans import CONVENTION, RECORD, RUN_NAME, Span
+from handspan.model.spans import AGENT, CONVENTION, PARENT_ID, RECORD, RUN_NAME, SENDER, Span
 from handspan.model.textless import textless_attributes
 from handspan.store import RunSummary, Selection, Store
 
@@ -77,7 +77,7 @@ class Chosen:
             spans = [_without_run_name(span) for span in spans]
         if (agent := self.selection.agent) is None:
             return spans
-        ends = ("gen_ai.agent.name", "handspan.sender")
+        ends = (AGENT, SENDER)
         owners: set[str | None] = {s.span_id for s in spans if agent in map(s.attributes.get, ends)}
         owners |= {None} if agent == TOP_SENDER else set()
         return [
@@ -86,7 +86,7 @@ class Chosen:
             if span.span_id in owners
             or (run_id, span.span_id) in findings
             or (record := span.attributes[RECORD]) == "run"
-            or (record == "model_call" and span.attributes.get("handspan.parent_id") in owners)
+            or (record == "model_call" and span.attributes.get(PARENT_ID) in owners)
         ]
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from handspan.importers.formats import all_importers
-from handspan.importers.importer import Context, Imported, NoLogError, unreadable
+from handspan.importers.importer import Context, Imported, NoLogError
 from handspan.importers.logfile import LogFile, NotJsonError, shown
+from handspan.importers.opening import unreadable
 from handspan.importers.spelling import miscased
 from handspan.importers.traces import Traces
 from handspan.importers.walk import files_under, is_named_as_json, may_be_log

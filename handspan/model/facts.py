@@ -72,14 +72,16 @@ SKIPPED_OUTPUT = "handspan.handoff.skipped_output"
 SERVER_TOKENS = "handspan.handoff.server_tokens"
 """An estimate of a history that is on the provider's server."""
 
+# Of a run of an agent.
 EXTRACTED = "handspan.delivery.extracted"
 """The program's own code chose what the sender got in place of the result."""
 SWALLOWED = "handspan.delivery.swallowed"
 """The agent failed, and its sender got a sentence in place of the exception."""
 RESUMED = "handspan.resumed"
-
 PAUSED = "handspan.paused"
 """It stopped at an interrupt. It ends well, with no result, and a later boundary resumes it."""
+
+# Of a node.
 SENDERS = "handspan.node.senders"
 RUNS_AGENT = "handspan.node.runs_agent"
 OVERWRITTEN_KEYS = "handspan.state.overwritten.keys"

@@ -1,11 +1,11 @@
 """What `from_span` and the rules count on, for those who check a span that may not be sound."""
 
 from handspan.model import facts
-from handspan.model.records import Discard
+from handspan.model.spans import AGENT, DISCARD_LISTS, KIND, SENDER
 
-OF_A_BOUNDARY = ("handspan.kind", "handspan.sender", "gen_ai.agent.name", facts.STATUS)
+OF_A_BOUNDARY = (KIND, SENDER, AGENT, facts.STATUS)
 PARALLEL = (
-    tuple(f"handspan.discards.{member}" for member in Discard.__slots__),
+    DISCARD_LISTS,
     (facts.SHADOWED_AGENTS, facts.SHADOWED_FILES, facts.SHADOWED_BY),
     (facts.OVERWRITTEN_KEYS, facts.OVERWRITTEN_FROM),
 )

@@ -74,6 +74,8 @@ class Settings:
 
     def contract_for(self, agent: str, declared: Contract) -> Contract:
         """What the code declared, filled in from the settings file."""
+        # By exact name: a function `billing` often wraps an SDK's agent `Billing`, and a traced
+        # process cannot tell whether the other one is yet to come.
         return declared.over(self.agents.get(agent))
 
     def budget_for(self, contract: Contract) -> int:

@@ -38,26 +38,30 @@ RUN_LABEL = "handspan.run.label"
 SERVICE = "handspan.service"
 """The OpenTelemetry service that recorded it, where one was named."""
 UNTIMED = "handspan.untimed"
+KIND = "handspan.kind"
+SENDER = "handspan.sender"
+AGENT = "gen_ai.agent.name"
+PARENT_ID = "handspan.parent_id"
 ERROR_MESSAGE = "handspan.error.message"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
 
 _BOUNDARY = {
-    "kind": "handspan.kind",
-    "sender": "handspan.sender",
-    "agent": "gen_ai.agent.name",
-    "status": "handspan.status",
-    "parent_id": "handspan.parent_id",
+    "kind": KIND,
+    "sender": SENDER,
+    "agent": AGENT,
+    "status": facts.STATUS,
+    "parent_id": PARENT_ID,
     "framework": "handspan.framework",
     "source": "handspan.source",
     "offered_tokens": "handspan.offered_tokens",
     "delivered_tokens": "handspan.delivered_tokens",
-    "error_type": "error.type",
+    "error_type": facts.ERROR_TYPE,
     "checked": "handspan.fields.checked",
     "missing": "handspan.fields.missing",
     "lost": "handspan.fields.lost",
 }
 _MODEL_CALL = {
-    "boundary_id": "handspan.parent_id",
+    "boundary_id": PARENT_ID,
     "model": "gen_ai.request.model",
     "provider": "gen_ai.provider.name",
     "input_tokens": "gen_ai.usage.input_tokens",
@@ -73,6 +77,7 @@ _DISCARDS = {member: f"handspan.discards.{member}" for member in Discard.__slots
 EXTRAS = "handspan.extras"
 RETURNS = _CONTRACT["returns"]
 DISCARDED_FIELDS = _DISCARDS["field"]
+DISCARD_LISTS = tuple(_DISCARDS.values())
 _NAMING = frozenset(
     {RUN_NAME, RUN_LABEL, FINISH_REASONS, DISCARDED_FIELDS, _DISCARDS["detail"]}
     | {_BOUNDARY[member] for member in ("sender", "agent", "source", "error_type")}

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from handspan.importers.importer import open_log
 from handspan.importers.layouts import printed
+from handspan.importers.opening import open_log
 from handspan.importers.spans.envelopes import spans_in
 from handspan.importers.spans.wire import Rejected, WireEvent, WireSpan
 from handspan.model import limits, spoolfile

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from handspan.importers.damage import REPAIR
 from handspan.importers.importer import Context, Imported, NoLogError
 from handspan.importers.logfile import LogFile
 from handspan.importers.spans.envelopes import holds_spans, is_other_signal, spans_in
@@ -61,10 +62,7 @@ def _read(found: WireSpan | Rejected, log: LogFile, context: Context) -> Span | 
 def _rejection(first: str, others: int, kept: int) -> HandspanError:
     more = f" {others:,} more {'was' if others == 1 else 'were'} rejected." if others else ""
     spans = "1 span was" if kept == 1 else f"{kept:,} spans were"
-    return HandspanError(
-        f"{first}.{more}",
-        f"{spans} imported. Repair it and import it again; nothing will be doubled.",
-    )
+    return HandspanError(f"{first}.{more}", f"{spans} imported. {REPAIR}")
 
 
 IMPORTER = SpanImporter

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handspan.importers.formats.claude_code.lines import lines_of
-from handspan.importers.importer import open_log
+from handspan.importers.opening import open_log
 from handspan.importers.unpacking import unpacked_name
 from handspan.model import fields
 from handspan.model.claude_code.endings import Ending
