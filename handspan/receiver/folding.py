@@ -22,6 +22,8 @@ _PAUSE_SECONDS = 0.2
 _RETRY_SECONDS = 1.0
 _UNCHECKED_SECONDS = 5.0
 """While spans keep coming, folding them goes first, and checking gets a turn this often."""
+_QUIET_SECONDS = 1.0
+"""A shorter gap between requests may be just the time that the next one takes."""
 _LAST_TURN_SECONDS = 10.0
 
 
@@ -32,12 +34,14 @@ class Folding:
         self._spool = spool
         self._complaints = complaints
         self._wanted = threading.Event()
+        self._quiet_at = 0.0
         self._stopping = threading.Event()
         self._process: subprocess.Popen[str] | None = None
         self._thread = threading.Thread(target=self._take_turns, daemon=True)
         self._thread.start()
 
     def request(self) -> None:
+        self._quiet_at = time.monotonic() + _QUIET_SECONDS
         self._wanted.set()
 
     def stop(self) -> None:
@@ -54,7 +58,7 @@ class Folding:
         check_by, pause = 0.0, _PAUSE_SECONDS
         while not self._stopping.wait(pause):
             fresh = self._wanted.is_set()
-            if not (fresh or unchecked):
+            if not (fresh or (unchecked and time.monotonic() >= self._quiet_at)):
                 continue
             self._wanted.clear()
             if not failed:  # Or a store that is down would leave a file for each try.
