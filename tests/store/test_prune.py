@@ -10,13 +10,25 @@ from pathlib import Path
 
 import pytest
 
+from handspan.importers.spans.reading import read_span
 from handspan.model import folder, spoolfile
-from handspan.model.records import Payload, Run
-from handspan.model.settings import load_settings
+from handspan.model.measure import Gauge
+from handspan.model.records import Payload, Run, run_id_from
+from handspan.model.settings import Settings, load_settings
 from handspan.store import open_store
 from handspan.store.duck import pruning
+from handspan.store.duck.queries import CACHE_LIMIT
 from handspan.store.duck.replacing import undisturbed
-from tests.store.samples import BILLING, add, checked, line, outcome_of, sightings, spool
+from tests.store.samples import (
+    BILLING,
+    add,
+    agent_span,
+    checked,
+    line,
+    outcome_of,
+    sightings,
+    spool,
+)
 
 DAY_NS = 86_400 * 10**9
 DATABASE = Path(".handspan", folder.DATABASE)
@@ -82,6 +94,45 @@ def test_another_tracers_run_stays_gone_until_it_is_imported_again(settings, cli
     everything = cli("prune", "--older-than", "1d", "--format", "json").json
     assert (everything["boundaries"], everything["other_traces"]) == (6, 1)
     assert checked(settings) == ([], [])
+
+
+def test_of_two_runs_in_one_trace_only_the_pruned_one_goes_for_good(settings, cli):
+    def seen(number, parent, agent, key=None):
+        more = {"handspan.run.key": key} if key else {}
+        return read_span(agent_span(1, number, parent, agent, "Done.", **more), Gauge(), Settings())
+
+    def step(number, parent):
+        roleless = {"attributes": {"handspan.record": "sighting"}, "content": {}}
+        return replace(seen(number, parent, "none"), **roleless)
+
+    gone = seen(2, 1, "boss", "gone"), step(3, 2), seen(4, 3, "aid")
+    add(settings, step(1, None), *gone, seen(5, 1, "lead", "kept"), step(6, 5))
+    assert cli("prune", "--run", "gone").out.startswith("Removed 1 run with 2 boundaries. ")
+    if not settings.server:
+        with open_store(settings) as store:
+            assert {int(span.span_id, 16) for span in store.everything()[1]} == {1, 5, 6}
+    add(settings, seen(7, 6, "late"))
+    kept = run_id_from("key", "kept")
+    assert checked(settings)[0] == [(kept, "lead", "late"), (kept, "main", "lead")]
+    assert cli("prune", "--run", "kept").code == 0
+    with open_store(settings) as store, store.pruner() as pruner:
+        assert pruner.holdings() == []
+
+
+def test_prune_works_under_a_cap_on_memory_and_lifts_it_for_large_texts(cli, monkeypatch):
+    caps, copy = [], pruning.DuckPruner._copy
+
+    def copying(pruner, gone):
+        caps.extend(pruner._connection.execute(CACHE_LIMIT).fetchone())
+        copy(pruner, gone)
+
+    monkeypatch.setattr(pruning.DuckPruner, "_copy", copying)
+    large = Payload(9000, "prose", "word " * 2_000_000)
+    add(load_settings(), run_of("a"), run_of("b"), replace(run_of("large"), result=large))
+    assert (cli("prune", "--run", "a").code, caps) == (0, ["320.0 MiB"])
+    monkeypatch.setattr(pruning.queries, "LIMIT_MEMORY", "SET memory_limit = '8MiB'")
+    assert cli("prune", "--run", "b").code == 0
+    assert (caps[1], len(caps), names(load_settings())) == ("8.0 MiB", 3, ["large"])
 
 
 def test_a_running_programs_spool_file_loses_the_text_and_goes_on(settings, cli):

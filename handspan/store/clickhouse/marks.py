@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
 
-Kind = Literal["run", "trace", "pruned run", "pruned trace"]
+Kind = Literal["run", "trace", "pruned run", "pruned trace", "pruned span"]
 
 ABANDONED_SECONDS = 300
 """By then, a write that an early mark told of has landed or never will."""

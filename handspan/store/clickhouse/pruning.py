@@ -5,14 +5,17 @@ A mutation cannot be sent a long list, so the ids wait in the table of marks whi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from handspan.model.errors import HandspanError
+from handspan.store.batches import trace_batches
 from handspan.store.blanking import blank_folded
 from handspan.store.clickhouse.connection import Connection, QueryRefusedError
 from handspan.store.clickhouse.marks import Mark, new_token, write_marks
+from handspan.store.clickhouse.queries import OWN_SPANS, SIGHTINGS
 from handspan.store.pruning import Holding
+from handspan.store.shared_traces import sightings_of
 
 _MARGIN = 1.05
 _WEIGHT = "sum(length(attributes) + length(content))"
@@ -36,13 +39,20 @@ SELECT coalesce(sum(total_bytes), 0) FROM system.tables WHERE database = current
 AND name IN ('internal_spans', 'internal_sightings', 'internal_findings')
 """
 _TRACES_OF_RUNS = "SELECT DISTINCT trace_id FROM internal_spans WHERE run_id IN given"
+_SHARED_TRACES = f"""
+SELECT DISTINCT trace_id FROM internal_live
+WHERE trace_id IN ({_TRACES_OF_RUNS}) AND run_id NOT IN given
+    AND trace_id IN (SELECT trace_id FROM internal_sightings)
+"""
 _RUNS = "(SELECT id FROM internal_marks WHERE kind = 'pruned run' AND token = {token})"
 _TRACES = "(SELECT id FROM internal_marks WHERE kind = 'pruned trace' AND token = {token})"
+_SPANS = "(SELECT id FROM internal_marks WHERE kind = 'pruned span' AND token = {token})"
+_SIGHTED = f"(trace_id IN {_TRACES} OR concat(trace_id, span_id) IN {_SPANS})"
 # Sightings go first, since their trace would be assembled again. A span that was taken back may
 # lie under a run that no longer shows.
 _DELETIONS = (
-    ("internal_sightings", f"trace_id IN {_TRACES}"),
-    ("internal_spans", f"run_id IN {_RUNS} OR (undone AND trace_id IN {_TRACES})"),
+    ("internal_sightings", _SIGHTED),
+    ("internal_spans", f"run_id IN {_RUNS} OR (undone AND {_SIGHTED})"),
     ("internal_findings", f"run_id IN {_RUNS}"),
 )
 # A mutation ends after those before it. The last also takes what a checker wrote meanwhile.
@@ -83,7 +93,10 @@ class ServerPruner:
         runs = [each.id for each in gone if each.is_run]
         traces = {each.id for each in gone if not each.is_run}
         traces.update(id_ for (id_,) in self._connection.rows(_TRACES_OF_RUNS, runs))
+        shared = [id_ for (id_,) in self._connection.rows(_SHARED_TRACES, runs)]
+        traces.difference_update(shared)
         marks = [
+            *(Mark("pruned span", id_, token, early=False) for id_ in self._spans(runs, shared)),
             *(Mark("pruned run", id_, token, early=False) for id_ in runs),
             *(Mark("pruned trace", id_, token, early=False) for id_ in traces),
         ]
@@ -94,6 +107,12 @@ class ServerPruner:
         for table, condition in _WAITS:
             self._delete(table, condition, waiting=2)
         write_marks(self._connection, clear=marks)
+
+    def _spans(self, runs: list[str], shared: list[str]) -> Iterator[str]:
+        gone = set(runs)
+        for batch in trace_batches(shared):
+            sides = (self._connection.rows(query, batch) for query in (SIGHTINGS, OWN_SPANS))
+            yield from sightings_of(gone, *([row[1:] for row in rows] for rows in sides))
 
     def _delete(self, table: str, condition: str, waiting: int) -> None:
         mutation = _MUTATION.format(table=table, condition=condition, waiting=waiting)

@@ -8,19 +8,27 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 from pydantic_core import to_json
 
 from handspan.model import folder
 from handspan.model.errors import HandspanError
+from handspan.store.batches import trace_batches
 from handspan.store.blanking import blank_folded
 from handspan.store.duck import pruning_queries as queries
+from handspan.store.duck.loading_queries import OWN_SPANS
 from handspan.store.duck.replacing import undisturbed
 from handspan.store.pruning import Holding
+from handspan.store.shared_traces import sightings_of
+
+_IDS_AT_ONCE = 20_000
+T = TypeVar("T")
 
 
 def _draft_of(store: Path) -> Path:
@@ -63,14 +71,18 @@ class DuckPruner:
         self._drafted_without: Sequence[Holding] | None = None
 
     def holdings(self) -> list[Holding]:
-        return [Holding(*row) for row in self._connection.execute(queries.HOLDINGS).fetchall()]
+        def read() -> list[Holding]:
+            rows = iter(self._connection.execute(queries.HOLDINGS).fetchone, None)
+            return [Holding(*row) for row in rows]
+
+        return self._in_little_memory(read)
 
     def size(self) -> int:
         return self._database.stat().st_size
 
     def size_without(self, gone: Sequence[Holding]) -> int:
         if gone != self._drafted_without:
-            self._copy(gone)
+            self._in_little_memory(lambda: self._copy(gone))
             self._drafted_without = gone
         return self._draft.stat().st_size
 
@@ -90,15 +102,22 @@ class DuckPruner:
             self.holds_database = False
             self._connection.close()
 
+    def _in_little_memory(self, work: Callable[[], T]) -> T:
+        """DuckDB keeps all that it reads until it meets its limit, but large texts need more."""
+        try:
+            with suppress(duckdb.OutOfMemoryException):
+                self._connection.execute(queries.LIMIT_MEMORY)
+                return work()
+        finally:
+            self._connection.execute(queries.FREE_MEMORY)
+        return work()
+
     def _copy(self, gone: Sequence[Holding]) -> None:
         """Every table and view, so that a user's own come along."""
         run = self._connection.execute
+        run(queries.DETACH_DRAFT)
         discard_draft(self._store)
-        given = {
-            "runs": to_json([each.id for each in gone if each.is_run]).decode(),
-            "traces": to_json([each.id for each in gone if not each.is_run]).decode(),
-        }
-        run(queries.NOTE_GONE, given)
+        self._note_gone(gone)
         [(name,)] = run(queries.DATABASE_NAME).fetchall()
         tables = run(queries.TABLES).fetchall()
         run(queries.attach_draft(str(self._draft)))
@@ -107,3 +126,21 @@ class DuckPruner:
         for schema, table, columns in tables:
             run(queries.copy_rows(schema, table, columns))
         run(queries.FINISH_DRAFT)
+
+    def _note_gone(self, gone: Sequence[Holding]) -> None:
+        run = self._connection.execute
+        run(queries.NOTHING_GONE)
+        self._note("runs", (each.id for each in gone if each.is_run))
+        self._note("traces", (each.id for each in gone if not each.is_run))
+        run(queries.NOTE_WHOLE_TRACES)
+        if shared := [trace_id for (trace_id,) in run(queries.SHARED_TRACES).fetchall()]:
+            runs = {each.id for each in gone if each.is_run}
+            for batch in trace_batches(shared):
+                given = {"traces": to_json(batch).decode()}
+                rows = (run(query, given).fetchall() for query in (queries.SIGHTINGS, OWN_SPANS))
+                self._note("sightings", sightings_of(runs, *rows))
+
+    def _note(self, what: str, ids: Iterator[str]) -> None:
+        query = queries.NOTE_GONE.format(what=what)
+        while some := list(islice(ids, _IDS_AT_ONCE)):
+            self._connection.execute(query, [to_json(some).decode()])

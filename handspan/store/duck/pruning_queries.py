@@ -20,12 +20,32 @@ SELECT coalesce(run_id, trace_id) AS id, run_id IS NOT NULL AS is_run,
     sum(coalesce(recorded.weight, 0) + coalesce(sighted.weight, 0))
 FROM recorded FULL JOIN sighted USING (trace_id) GROUP BY id, is_run ORDER BY 3, id
 """
-NOTE_GONE = """
-CREATE OR REPLACE TEMP TABLE gone AS
-WITH runs AS (SELECT unnest(from_json($runs, '["VARCHAR"]')) AS run_id)
-SELECT run_id, NULL::VARCHAR AS trace_id FROM runs
-UNION ALL SELECT NULL, unnest(from_json($traces, '["VARCHAR"]'))
-UNION ALL SELECT DISTINCT NULL, trace_id FROM internal.spans SEMI JOIN runs USING (run_id)
+LIMIT_MEMORY = "SET memory_limit = '320MiB'"
+FREE_MEMORY = "RESET memory_limit"
+
+NOTHING_GONE = """
+CREATE OR REPLACE TEMP TABLE gone_runs (id VARCHAR);
+CREATE OR REPLACE TEMP TABLE gone_traces (id VARCHAR);
+CREATE OR REPLACE TEMP TABLE gone_sightings (id VARCHAR)
+"""
+NOTE_GONE = """INSERT INTO gone_{what} SELECT unnest(from_json(?, '["VARCHAR"]'))"""
+_SIGHTED_WITH_GONE_RUNS = """
+SELECT trace_id FROM internal.spans
+SEMI JOIN internal.sightings USING (trace_id) LEFT JOIN gone_runs ON run_id = id
+GROUP BY trace_id HAVING count(id) > 0
+"""
+NOTE_WHOLE_TRACES = f"INSERT INTO gone_traces {_SIGHTED_WITH_GONE_RUNS} AND count(id) = count(*)"
+SHARED_TRACES = f"{_SIGHTED_WITH_GONE_RUNS} AND count(id) < count(*)"
+SIGHTINGS = """
+SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes, '{}'
+FROM internal.sightings WHERE rowid IN (
+    SELECT rowid FROM internal.sightings
+    WHERE trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))
+)
+"""
+_OF_KEPT_RUNS = "WHERE run_id NOT IN (FROM gone_runs)"
+_KEPT_SIGHTINGS = """
+WHERE trace_id NOT IN (FROM gone_traces) AND trace_id || span_id NOT IN (FROM gone_sightings)
 """
 TABLES = """
 SELECT schema_name, table_name, list(column_name)
@@ -33,6 +53,7 @@ FROM duckdb_tables() JOIN duckdb_columns() USING (database_name, schema_name, ta
 WHERE database_name = current_database() GROUP BY ALL
 """
 FINISH_DRAFT = "CHECKPOINT draft; DETACH draft"
+DETACH_DRAFT = "DETACH DATABASE IF EXISTS draft"
 
 
 def attach_draft(path: str) -> str:
@@ -46,9 +67,8 @@ def copy_schema(database: str) -> str:
 
 def copy_rows(schema: str, table: str, columns: list[str]) -> str:
     name = f"{_quoted(schema)}.{_quoted(table)}"
-    owner = next((c for c in ("run_id", "trace_id") if c in columns and schema == "internal"), None)
-    kept = f" WHERE {owner} NOT IN (SELECT {owner} FROM gone WHERE {owner} IS NOT NULL)"
-    return f"INSERT INTO draft.{name} SELECT * FROM {name}{kept if owner else ''}"
+    kept = _OF_KEPT_RUNS if "run_id" in columns else _KEPT_SIGHTINGS * (table == "sightings")
+    return f"INSERT INTO draft.{name} SELECT * FROM {name} {kept if schema == 'internal' else ''}"
 
 
 def _quoted(name: str) -> str:

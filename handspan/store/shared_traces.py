@@ -1,0 +1,38 @@
+"""Which of another tracer's spans go with a pruned run, when their trace holds other runs too."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
+
+from handspan.model.assembly.tree import tree_of
+from handspan.model.sightings import sighting_in
+from handspan.model.spans import Span
+from handspan.store.batches import span_of
+
+
+def sightings_of(
+    runs: Container[str], sightings: Iterable[Sequence[Any]], own: Iterable[Sequence[Any]]
+) -> Iterator[str]:
+    """Each as its trace's id followed by its own, given the rows of whole traces."""
+    traces: dict[str, tuple[list[Span], list[Span]]] = defaultdict(lambda: ([], []))
+    for side, rows in enumerate((sightings, own)):
+        for span in map(span_of, rows):
+            traces[span.trace_id][side].append(span)
+    for trace_id, trace in traces.items():
+        yield from (trace_id + span_id for span_id in _spans_of(runs, *trace))
+
+
+def _spans_of(runs: Container[str], sightings: list[Span], own: list[Span]) -> list[str]:
+    """A span with no role is of the run that it names, or else of its parent's."""
+    owners = {span.span_id: sighting_in(span).run_id for span in sightings}
+    owners |= {node.span.span_id: node.run.run_id for node in tree_of(sightings, own)}
+    heirs = defaultdict(list)
+    for span in sightings:
+        if owners[span.span_id] is None:
+            heirs[span.parent_span_id].append(span.span_id)
+    gone = [span_id for span_id, run in owners.items() if run and run in runs]
+    for span_id in gone:
+        gone.extend(heirs.pop(span_id, ()))
+    return gone
