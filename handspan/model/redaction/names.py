@@ -1,6 +1,7 @@
 """Which names say that their value is a secret."""
 
 import functools
+import re
 
 from handspan.model.names import name_words
 
@@ -23,21 +24,28 @@ _PUBLIC_TOKENS = frozenset(
     | {"last", "per", "bos", "eos", "pad", "max", "min", "num", "total"}
 )
 
+# A form asks for it twice.
+_AGAIN = "password(?:[12]|_?confirm(?:ation)?)"
+
 _HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "api-key")
 
 BREAK = r"(?:[^a-zA-Z0-9]|\\[bfnrt]|\\u00..)*"
 """What may stand between words, in a text or in its JSON."""
 ENDING = (
-    f"(?:{'|'.join((*_ALWAYS, *_WORDS))}|token|api{BREAK}keys"
+    f"(?:{'|'.join((*_ALWAYS, *_WORDS))}|{_AGAIN}|token|api{BREAK}keys"
     f"|(?:{'|'.join(_OF_KEYS)}){BREAK}key|(?:{'|'.join(_OF_LOGINS)}){BREAK}(?:pass|pwd))"
 )
 """Every secret name ends like this, in some letter case."""
-LAST_WORD = "pass(?:words?|wd|phrase)?|pwd|secret|keys?|token|authorization|credentials?|cookies?"
+LAST_WORD = (
+    f"{_AGAIN}|pass(?:words?|wd|phrase)?|pwd|secret|keys?|token|authorization|credentials?|cookies?"
+)
 
 
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """`api_key` and `accessToken` are; `max_tokens`, `key` and `secret_santa` are not."""
+    if re.search(rf"{_AGAIN}\Z", name.lower()):
+        return True
     before, last = ("", "", *name_words(name))[-2:]
     if last == "key":
         return before in _OF_KEYS

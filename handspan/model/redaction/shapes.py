@@ -78,6 +78,11 @@ _OTHERS = (
         r"""Basic (?:(?<=[:"'] Basic )|(?<=["']Basic ))([A-Za-z0-9+/]{12,}=*)""",
     ),
     ("ig", f"{_SIGNATURE}[A-Za-z0-9%+/_-]{{20}}", rf"{_SIGNATURE}([\w%+/-]{{20,}}=*)"),
+    ("key=", f"[?&]key={_ALNUM}{{20}}", rf"[?&]key=({_ALNUM}{{20}}{_URLSAFE}*)"),
+    *(
+        (f"{words} '", f"{words} '[^']", rf"{words} '([^'\n]{{1,200}}+)'")
+        for words in ("PASSWORD", "with password", "IDENTIFIED BY", "identified by")  # SQL
+    ),
     (
         ";",
         "; ?(?:Pwd|PWD|pwd)=",
