@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Crossing(InRun):
-    """It opens when it is made, inside the scope `within`. After that, no method raises."""
+    """It opens when it is made, inside the scope `within`. After that, no fault of ours raises."""
 
     measured: tuple[tuple[snapshot.Snapshot, str | None, Measured], ...] = ()
     """The snapshots that the worker has already measured, each with its argument's name."""
@@ -134,6 +134,13 @@ class Crossing(InRun):
             self.end("unfinished")
         else:
             self.end("error", type(error).__name__, _message(error))
+
+    def back_out(self) -> None:
+        """Once it is closed, where it was entered: a signal handler may raise halfway in or out."""
+        if scope.active.get() is self.scope:
+            scope.active.set(self.within)
+        if self._inside[1] is not None and otel_context.get_current() is self._inside[1]:
+            otel_context.attach(self.context)
 
     def end(self, status: Status, error_type: str | None = None, error: str | None = None) -> None:
         """Only the first ending counts."""

@@ -6,6 +6,7 @@ import _thread
 import atexit
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,27 +51,37 @@ def at_exit() -> None:
     finally:
         while _before_exit:
             _before_exit.pop()()
+        _recall_ctrl_c()
+
+
+def _recall_ctrl_c() -> None:
+    """Python ends by SIGINT after Ctrl-C, so that a shell's loop stops too, unless the last source
+    that it ran with `exec` went well. Importing a dataclass does that, so this one must not."""
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 @guarded("prepare for a sudden end")
 def watch() -> None:
-    """SIGTERM and `os._exit` run no exit handlers, so they are made to wait for the queue."""
+    """SIGTERM, `os._exit` and `os.exec*` run no exit handlers, so they must wait for the queue."""
     from handspan.tracer import sigterm
 
     finish = functools.partial(_finish, sigterm.PATIENCE_SECONDS)
     sigterm.watch(finish, _is_working)
     if not _before_exit:
         _before_exit.append(sigterm.stop)
-        os._exit = _after(finish, os._exit)
+        os._exit = _after(os._exit, finish, sigterm.stop)
+        # All the others call these two. They may fail, so open calls are left open.
+        os.execv, os.execve = _after(os.execv, drain), _after(os.execve, drain)
 
 
-def _after(finish: Callable[[], None], leave: Callable[..., Any]) -> Any:
+def _after(leave: Callable[..., Any], *steps: Callable[[], None]) -> Any:
     @functools.wraps(leave)
     def finishing(*args: Any, **kwargs: Any) -> None:
         try:
-            finish()
-            for last in _before_exit:
-                last()
+            for step in steps:
+                step()
         finally:
             leave(*args, **kwargs)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 from handspan.model.redaction import redact
+from handspan.tracer.interruptions import pass_on_interruption
 
 _LOG = logging.getLogger("handspan")
 _said: set[str] = set()
@@ -38,6 +39,7 @@ def warn_once(topic: str, message: str, unquoted: str | None = None) -> None:
 
 def swallow(doing: str, error: BaseException) -> None:
     """Call it from `except Exception` around all of our own work."""
+    pass_on_interruption(error)
     kind = type(error).__name__
     try:
         cause = f"{kind}: {error}"

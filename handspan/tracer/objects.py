@@ -12,6 +12,7 @@ from typing import Any
 
 from handspan.model.names import ANY_FIELD
 from handspan.model.plain import Opaque
+from handspan.tracer.interruptions import pass_on_interruption
 from handspan.tracer.places import is_library_class
 
 Reader = Callable[[Any], Any]
@@ -58,7 +59,8 @@ def data_in(value: Any) -> Any:
     cls: type = type(value)
     try:
         return _reader(cls)(value)
-    except Exception:
+    except Exception as error:
+        pass_on_interruption(error)
         return Opaque(type(value).__name__, (ANY_FIELD,))
 
 

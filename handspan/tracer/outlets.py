@@ -17,6 +17,7 @@ from handspan.tracer import provider
 from handspan.tracer.crossing import Crossing
 from handspan.tracer.drafts import drafts_of
 from handspan.tracer.guard import swallow
+from handspan.tracer.interruptions import is_interruption, pass_on_interruption
 from handspan.tracer.judging import Judge
 from handspan.tracer.measuring import measure_ahead
 from handspan.tracer.otlp.endpoint import service_name
@@ -46,10 +47,8 @@ class Outlets:
         try:
             self._gauge = self._gauge or Gauge.of(self._settings)
             measure_ahead([job for job in jobs if isinstance(job, Crossing)], self._gauge)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException:
-            return  # `take` meets the fault again, and loses only the job that has it.
+        except BaseException as error:  # `take` meets a fault again, and loses only that job.
+            pass_on_interruption(error)
 
     def take(self, job: Job, *, last: bool) -> None:
         """Unless `last`, only the spool hears of it: the job is still open, or is revised."""
@@ -59,11 +58,9 @@ class Outlets:
             if service := (job.live and provider.service_name()) or self._service:
                 span = replace(span, attributes={**span.attributes, SERVICE: service})
             self._lines.append(spoolfile.encode(span))
-        except (KeyboardInterrupt, SystemExit):
-            raise
         except BaseException as error:  # A panic in a Rust extension is no Exception.
-            self.spool.lose(1, "unwritable" if isinstance(error, OSError) else "fault")
             swallow("record a boundary", error)
+            self.spool.lose(1, "unwritable" if isinstance(error, OSError) else "fault")
             return
         if last and (job.live or (self._otlp and job.is_sampled)):
             try:
@@ -73,7 +70,12 @@ class Outlets:
 
     def write(self) -> None:
         lines, self._lines = self._lines, []
-        self.spool.write(lines)
+        try:
+            self.spool.write(lines)
+        except BaseException as error:
+            if is_interruption(error):
+                self._lines[:0] = lines  # The store keeps a line once, however often it comes.
+            raise
 
     def _export(self, job: Job, record: Record, span: Span, gauge: Gauge) -> None:
         findings = []

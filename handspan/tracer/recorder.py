@@ -11,11 +11,14 @@ from typing import Any
 
 from opentelemetry import trace
 
+from handspan.model.errors import SettingsError
 from handspan.model.server import Server
 from handspan.model.settings import Capture, Settings, read_settings
+from handspan.model.settings_file import nearest_table
 from handspan.model.tokens import load_vocabulary
 from handspan.tracer import endings, guard, news, provider, sampling, sandbox, switch
 from handspan.tracer.guard import swallow, warn_once
+from handspan.tracer.interruptions import pass_on_interruption
 from handspan.tracer.pipeline import Pipeline
 
 
@@ -148,13 +151,24 @@ def _settings(here: Path | None, arguments: dict[str, Any]) -> Settings:
         swallow("find the working folder, so nothing is recorded", error)
         return Settings(disabled=True)
     for problem in problems:
-        # The broken setting may be the very one that asks for privacy.
-        private = "capture" in str(problem).lower() or "TOML" in str(problem)
+        if cause := problem.__context__:
+            pass_on_interruption(cause)
+        # The broken setting or file may be the very one that asks for privacy.
+        private = "capture" in str(problem).lower() or str(problem) == _why_unread(here)
         if private and arguments.get("capture") is None:
             settings = replace(settings, capture="structure")
         outcome = "Until it is mended, no text is captured." if private else "It is ignored."
         warn_once(str(problem), f"{problem} {outcome}")
     return settings
+
+
+def _why_unread(here: Path | None) -> str | None:
+    """What keeps the whole settings file from being read, if anything does."""
+    try:
+        nearest_table(here or Path.cwd())
+    except SettingsError as problem:
+        return str(problem)
+    return None
 
 
 def note_when_started(topic: str, message: str) -> None:

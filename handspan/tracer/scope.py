@@ -86,5 +86,7 @@ def leave(entered: Entered) -> None:
         active.reset(entered[0])
     except (ValueError, RuntimeError):
         return  # Left from another task, as when an abandoned generator is collected.
-    if entered[1] is not None:
-        otel_context.detach(entered[1])
+    if type(token := entered[1]) is Token:
+        token.var.reset(token)  # `detach` would swallow what a signal handler raises meanwhile.
+    elif token is not None:
+        otel_context.detach(token)

@@ -51,11 +51,11 @@ class _Watch:
         if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL or _handler():
             return
         if self._ours:
-            faulthandler.unregister(signal.SIGTERM)
+            _unregister(signal.SIGTERM)
         if halts := threading.current_thread() is threading.main_thread():
             _set_in_python(signal.SIGTERM, _Default())
         self._pythons = _handler()
-        faulthandler.register(signal.SIGTERM, self._bell, all_threads=False, chain=halts)
+        _register(signal.SIGTERM, self._bell, all_threads=False, chain=halts)
         self._ours = _handler()
 
     def halt(self) -> None:
@@ -80,12 +80,16 @@ class _Watch:
         if _watch is self:  # The program closed the pipe, and may use its number again.
             stop()
 
-    def close(self) -> None:
+    def disarm(self) -> None:
         # Unregistering puts back what we found, over whatever the program has set since.
         known = (self._ours, self._pythons, signal.SIG_DFL, signal.SIG_IGN)
         if self._ours and (handler := _handler()) in known:
-            faulthandler.unregister(signal.SIGTERM)
+            _unregister(signal.SIGTERM)
             _set_handler(signal.SIG_DFL if handler == self._ours else handler)
+        self._ours = 0
+
+    def close(self) -> None:
+        self.disarm()
         for descriptor in filter(self._is_ours, (self._bell, self._ear)):
             os.close(descriptor)
 
@@ -97,7 +101,11 @@ class _Watch:
 
 _watch: _Watch | None = None
 _forking = threading.local()
-_set_in_python = signal.signal
+# `signal.signal` calls this module's, also where a program has imported it by name.
+_signal: Any = sys.modules["_signal"]
+_set_in_python = _signal.signal
+_register: Any = getattr(faulthandler, "register", None)  # Windows has neither.
+_unregister: Any = getattr(faulthandler, "unregister", None)
 
 
 def watch(finish: Callable[[], None], is_working: Callable[[], bool]) -> None:
@@ -111,7 +119,10 @@ def watch(finish: Callable[[], None], is_working: Callable[[], bool]) -> None:
         _handler()  # Raises where there is no ctypes.
         _watch = _Watch(finish, is_working)
         _watch.arm()
-        signal.signal = _rearming(signal.signal)
+        if _signal.signal is _set_in_python:
+            _signal.signal = _rearming(_set_in_python)
+            faulthandler.register = _making_way(faulthandler.register)
+            faulthandler.unregister = _rearming(_making_way(faulthandler.unregister))
 
 
 def _rearming(set_handler: Callable[..., Any]) -> Any:
@@ -126,6 +137,18 @@ def _rearming(set_handler: Callable[..., Any]) -> Any:
         return earlier
 
     return setting
+
+
+def _making_way(change: Callable[..., Any]) -> Any:
+    """faulthandler has one place for each signal, and the program has the right to it."""
+
+    @functools.wraps(change)
+    def changing(*args: Any, **kwargs: Any) -> Any:
+        if _watch and (args[0] if args else kwargs.get("signum")) == signal.SIGTERM:
+            _watch.disarm()
+        return change(*args, **kwargs)
+
+    return changing
 
 
 def stop() -> None:

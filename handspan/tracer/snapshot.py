@@ -16,6 +16,7 @@ from handspan.model import limits
 from handspan.model.members import Items, Members
 from handspan.model.names import ANY_FIELD
 from handspan.model.plain import Opaque
+from handspan.tracer.interruptions import pass_on_interruption
 from handspan.tracer.objects import aliases_of, data_in
 
 Snapshot = str | bytes
@@ -30,11 +31,12 @@ def take(value: Any) -> Snapshot:
         return value
     try:
         return _pickled(value)
-    except Exception:
-        pass  # Too deep for the pickler, or another thread changed it meanwhile.
+    except Exception as error:  # Too deep for the pickler, or another thread changed it meanwhile.
+        pass_on_interruption(error)
     try:
         return _pickled(_bounded(value, limits.MEASURED_LEVELS, {}))
-    except Exception:
+    except Exception as error:
+        pass_on_interruption(error)
         return _pickled(Opaque(type(value).__name__, (ANY_FIELD,)))
 
 

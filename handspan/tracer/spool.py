@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from handspan.model import folder, limits, losses, spooldraft, spoolfile
 from handspan.tracer.emptying import Emptying
 from handspan.tracer.guard import say, warn_once
+from handspan.tracer.interruptions import pass_on_interruption
 
 if TYPE_CHECKING:
     from handspan.model.server import Server
@@ -47,6 +48,7 @@ class Spool:
             while done < len(text):
                 done += os.write(descriptor, memoryview(text)[done:])
         except OSError as error:
+            pass_on_interruption(error)  # A TimeoutError is an OSError.
             self._give_up_file(text.rfind(b"\n", 0, done) + 1)
             self._pause("unwritable", f"cannot write to {self._store}: {error.strerror}")
             self.lose(0 if is_draft else text.count(b"\n", done), "unwritable")
@@ -96,9 +98,11 @@ class Spool:
 
     def _status(self, descriptor: int) -> os.stat_result | None:
         """None if the program has closed our descriptor, whose number may now be its own file."""
-        with suppress(OSError):
+        try:
             if (status := os.fstat(descriptor)).st_ino == self._inode:
                 return status
+        except OSError as error:
+            pass_on_interruption(error)
         return None
 
     def _writable(self) -> int | None:

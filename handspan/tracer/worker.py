@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from handspan.model import limits, tokens
 from handspan.tracer.backlog import Backlog
+from handspan.tracer.bell import Bell
 from handspan.tracer.guard import swallow
+from handspan.tracer.interruptions import is_interruption
 from handspan.tracer.job import Job, Revision
 
 if TYPE_CHECKING:
@@ -40,8 +42,7 @@ class Worker:
         self._open: set[Job] = set()
         self._unspooled: dict[Job, float] = {}
         """Open since that time, and not yet in the spool as unfinished."""
-        self._wake = threading.Event()
-        self._hurry = threading.Event()
+        self._wake, self._hurry = Bell(), Bell()
         self._asleep = True
         self._stopped = False
         self._threaded = threaded
@@ -91,8 +92,8 @@ class Worker:
             self.drain()
             return True
         self._queue.append(done := threading.Event())
-        self._hurry.set()
-        self._wake.set()
+        self._hurry.ring()
+        self._wake.ring()
         return done.wait(timeout)
 
     def stop(self, *, abandon: bool) -> None:
@@ -102,7 +103,7 @@ class Worker:
             self.drain()
             self._spool_open_jobs(older_than=0, last=abandon)
         if not abandon:
-            self._wake.set()
+            self._wake.ring()
 
     def disown(self) -> None:
         """In a forked child, which may be in the middle of `drain`: the work is the parent's."""
@@ -130,11 +131,11 @@ class Worker:
 
         It would rather wait than work, since the tokenizer takes 16 MiB for a second thread.
         """
-        pause = threading.Event()
+        pause = Bell()
         for _ in range(0 if self.is_working_here() else _PATIENT_PAUSES):
             if self._has_room() or self._stopped or not self._thread.is_alive():
                 break
-            self._hurry.set()
+            self._hurry.ring()
             pause.wait(_PAUSE_SECONDS)
         if not self._has_room():
             self._is_crowded = True
@@ -159,8 +160,9 @@ class Worker:
                     outlets.take(job, last=True)
                     self._bytes -= job.size
                     size += job.size
-            except (KeyboardInterrupt, SystemExit):
-                self._queue.appendleft(job)  # The program's signal landed in our work.
+            except BaseException as error:
+                if is_interruption(error):
+                    self._queue.appendleft(job)
                 raise
             self._taken += 1
         return size
@@ -180,18 +182,17 @@ class Worker:
     def _rouse(self) -> None:
         if self._asleep:
             self._asleep = False
-            self._wake.set()
+            self._wake.ring()
 
     def _serve(self) -> None:
         while not self._stopped:
-            self._wake.clear()
+            self._wake.wait(0)
             self._asleep = True
             if not (self._queue or self._unspooled or self._stopped):
                 self._wake.wait()
             self._asleep = False
             # Waking for every call would cost the program more than the work does.
             is_awaited = self._hurry.wait(_GATHER_SECONDS)
-            self._hurry.clear()
             self._is_crowded = False
             try:
                 if self._queue:

@@ -40,18 +40,18 @@ def _plain(function: Function, begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         if switch.is_off or (crossing := begin(args, kwargs)) is None:
             return function(*args, **kwargs)
-        crossing.enter()
-        try:
+        try:  # Around our own steps too, since a signal handler may raise in any of them.
+            crossing.enter()
             result = function(*args, **kwargs)
+            if hides_coroutine and inspect.iscoroutine(result):
+                # A coroutine function under a plain decorator: the work is still to come.
+                crossing.pause()
+                return _awaited(crossing, result)
+            crossing.keep(result)
+            crossing.close()
         except BaseException as error:
-            crossing.close(error)
+            _fail(crossing, error)
             raise
-        if hides_coroutine and inspect.iscoroutine(result):
-            # A coroutine function under a plain decorator: the work is still to come.
-            crossing.leave()
-            return _awaited(crossing, result)
-        crossing.keep(result)
-        crossing.close()
         return result
 
     return traced
@@ -61,17 +61,23 @@ def _coroutine(function: Function, begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
         if switch.is_off or (crossing := begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
-        crossing.enter()
         try:
+            crossing.enter()
             result = await function(*args, **kwargs)
+            crossing.keep(result)
+            crossing.close()
         except BaseException as error:
-            crossing.close(error)
+            _fail(crossing, error)
             raise
-        crossing.keep(result)
-        crossing.close()
         return result
 
     return traced
+
+
+def _fail(crossing: Crossing, error: BaseException) -> None:
+    crossing.close(error)
+    if isinstance(crossing, Crossing):  # An adapter may give a stand-in.
+        crossing.back_out()
 
 
 def _awaited(crossing: Crossing, work: Any) -> Any:

@@ -133,6 +133,39 @@ def test_os_exit_keeps_its_status_and_the_last_call(program, sql):
     assert (ran.code, ran.err, tasks(sql)) == (3, "", [1])
 
 
+def test_faulthandler_stays_the_programs_and_a_handler_put_back_by_name_keeps_calls(program, sql):
+    ran = program(
+        app("""
+        import faulthandler
+        from signal import SIGTERM, signal as set_handler
+        worker(1)
+        print(faulthandler.unregister(SIGTERM))
+        earlier = set_handler(SIGTERM, lambda *_: print("handled"))
+        faulthandler.register(SIGTERM, dump := open("dump", "w"), chain=True)
+        signal.raise_signal(SIGTERM)
+        print(os.path.getsize("dump") > 0, faulthandler.unregister(SIGTERM), flush=True)
+        set_handler(SIGTERM, earlier)
+        worker(2)
+        signal.raise_signal(SIGTERM)
+        """)
+    )
+    assert (ran.code, ran.out, tasks(sql)) == (TERMINATED, "False\nhandled\nTrue True\n", [1, 2])
+
+
+def test_a_program_that_restarts_itself_and_then_meets_ctrl_c_keeps_all_and_dies_of_it(
+    program, sql
+):
+    ran = program(
+        app("""
+        worker(len(sys.argv))
+        if len(sys.argv) == 1:
+            os.execl(sys.executable, sys.executable, sys.argv[0], "again")
+        raise KeyboardInterrupt
+        """)
+    )
+    assert (ran.code, tasks(sql)) == (-signal.SIGINT, [1, 2])
+
+
 def test_ctrl_c_while_the_caller_writes_reaches_the_program_and_loses_no_record(program, sql):
     ran = program(
         app("""
