@@ -9,8 +9,8 @@ from handspan.model.charset import well_formed
 from handspan.model.redaction.attributes import redact_name
 
 _NAME_CHARS = 200
-_LARGEST_COUNT = 10**12
-_LATEST_NS = 9 * 10**18
+LARGEST_COUNT = 10**12
+LATEST_NS = 9 * 10**18
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -37,7 +37,7 @@ def count(value: Any) -> int | None:
     if isinstance(value, str) and value.isdecimal() and len(value) < 20:
         value = int(value)
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return int(value) if is_number and 0 <= value < _LARGEST_COUNT else None
+    return int(value) if is_number and 0 <= value < LARGEST_COUNT else None
 
 
 def texts(content: Any) -> list[str]:
@@ -60,4 +60,4 @@ def moment_ns(value: Any) -> int | None:
     except (ValueError, OverflowError):
         return None
     nanoseconds = since // timedelta(microseconds=1) * 1000
-    return nanoseconds if 0 < nanoseconds < _LATEST_NS else None
+    return nanoseconds if 0 < nanoseconds < LATEST_NS else None

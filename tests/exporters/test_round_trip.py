@@ -13,7 +13,7 @@ from handspan.importers.spans.wire import WireSpan
 from handspan.model import facts, spoolfile
 from handspan.model.measure import Gauge
 from handspan.model.outgoing import outgoing
-from handspan.model.records import Boundary
+from handspan.model.records import Boundary, ModelCall
 from handspan.model.settings import Settings, load_settings
 from handspan.model.spans import to_span
 from handspan.store import RunRecords, open_store
@@ -113,6 +113,13 @@ def test_a_senders_secrets_are_redacted_and_what_a_collector_added_is_dropped():
         ("handspan.result.tokens", 7),
     }
     assert not {"gen_ai.input.messages", "handspan.finding.prose-only"} & span.attributes.keys()
+
+
+def test_a_model_calls_switches_come_back_from_the_text_that_zipkin_makes_of_them():
+    call = to_span(next(r for r in records(seed=1, runs=5) if isinstance(r, ModelCall)))
+    as_text = {facts.SIDE_AGENT: "true", facts.TOTAL: "True"}
+    span = own_span(wire_of(call, as_text), Gauge(), Settings())
+    assert [span.attributes[name] for name in as_text] == [True, True]
 
 
 def test_json_that_a_collector_shortened_counts_as_cut():

@@ -34,7 +34,7 @@ EXPECTED = WireSpan(
     1_700_000_000_000_000_001,
     2**63 - 1,
     {key: read for key, (_, read) in VALUES.items()},
-    [WireEvent("exception", 7, {"why": "late"})],
+    [WireEvent("exception", {"why": "late"})],
     failed=True,
     status_message="timed out",
     resource={"service.name": "shop"},
@@ -126,6 +126,14 @@ def test_a_bad_json_span_is_rejected_and_its_neighbours_are_kept(change, reason)
 
     assert (before.name, after.name) == ("before", "after")
     assert reason in bad.reason
+
+
+def test_a_span_is_kept_whatever_the_time_of_its_event():
+    event = {"name": "exception", "time_unix_nano": 2**64 - 1}
+    [in_json] = read_json({"events": [event]})
+    [in_protobuf] = spans_of_protobuf(message({"events": [event]}).SerializeToString())
+
+    assert in_json.events == in_protobuf.events == [WireEvent("exception", {})]
 
 
 def test_odd_json_values_come_out_fit_to_be_written():

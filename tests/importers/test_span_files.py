@@ -30,7 +30,7 @@ MADE = [
         span.start_time,
         span.end_time,
         dict(span.attributes),
-        [WireEvent(event.name, event.timestamp, dict(event.attributes)) for event in span.events],
+        [WireEvent(event.name, dict(event.attributes)) for event in span.events],
         not span.status.is_ok,
         span.status.description or "",
         {"service.name": "shop"},

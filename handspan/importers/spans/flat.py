@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
-from handspan.importers.spans.nested import attributes_of
-from handspan.importers.spans.values import (
+from handspan.importers.spans.content.values import first_of
+from handspan.importers.spans.ids_and_times import (
     MICROSECOND,
     MILLISECOND,
     SECOND,
@@ -22,6 +21,7 @@ from handspan.importers.spans.values import (
     time_ns,
     unit_of,
 )
+from handspan.importers.spans.nested import attributes_of
 from handspan.importers.spans.wire import WireEvent, WireSpan
 from handspan.model import fields
 
@@ -60,24 +60,24 @@ def is_flat_span(item: Mapping[str, Any]) -> bool:
 def flat_span(item: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
     """`trace` is the object around the span, which may hold the trace's id."""
     row = _row(item)
-    trace_id = _first(row, *_TRACE_IDS) or _first(_row(trace), *_TRACE_IDS)
+    trace_id = first_of(row, *_TRACE_IDS) or first_of(_row(trace), *_TRACE_IDS)
     start, unit = _timed(row, _STARTS if _has(row, _STARTS) else _MOMENTS)
     start_ns = time_ns(start, "start time", unit)
-    status = str(_first(row, "statusstatuscode", "statuscode", "status")).upper()
-    events = fields.mappings(_first(row, "events", "spanevents"))
+    status = str(first_of(row, "statusstatuscode", "statuscode", "status")).upper()
+    events = fields.mappings(first_of(row, "events", "spanevents"))
     return WireSpan(
         trace_id=id_of(trace_id, "trace id", TRACE_DIGITS, any_text=True),
-        span_id=id_of(_first(row, *_SPAN_IDS, "id"), "span id", any_text=True),
-        parent_span_id=optional_id(_first(row, *_PARENT_IDS), "parent id", any_text=True),
-        name=fields.string(_first(row, *_NAMES)),
+        span_id=id_of(first_of(row, *_SPAN_IDS, "id"), "span id", any_text=True),
+        parent_span_id=optional_id(first_of(row, *_PARENT_IDS), "parent id", any_text=True),
+        name=fields.string(first_of(row, *_NAMES)),
         start_ns=start_ns,
         end_ns=_end(row, start_ns, unit or unit_of(start)),
         attributes=_attributes(item, row),
-        events=[_event(_row(event), start_ns) for event in events],
+        events=[_event(_row(event)) for event in events],
         failed=status == "2" or status.endswith("ERROR"),
-        status_message=fields.string(_first(row, "statusdescription", "statusmessage")),
+        status_message=fields.string(first_of(row, "statusdescription", "statusmessage")),
         resource=_resource(row),
-        scope=fields.string(_first(row, *(f"{scope}name" for scope in _SCOPES), *_SCOPES)),
+        scope=fields.string(first_of(row, *(f"{scope}name" for scope in _SCOPES), *_SCOPES)),
     )
 
 
@@ -91,8 +91,9 @@ def with_descendants(item: Row) -> Iterator[Row]:
             for child in reversed(children):
                 own = _row(child)
                 ids = {
-                    "trace_id": _first(own, *_TRACE_IDS) or _first(row, *_TRACE_IDS),
-                    "parent_span_id": _first(own, *_PARENT_IDS) or _first(row, *_SPAN_IDS, "id"),
+                    "trace_id": first_of(own, *_TRACE_IDS) or first_of(row, *_TRACE_IDS),
+                    "parent_span_id": first_of(own, *_PARENT_IDS)
+                    or first_of(row, *_SPAN_IDS, "id"),
                 }
                 pending.append(child | ids)
 
@@ -115,7 +116,7 @@ def _end(row: Row, start_ns: int, start_unit: int | None) -> int | None:
 def _attributes(item: Mapping[str, Any], row: Row) -> dict[str, Any]:
     prefix = "attributes."
     columns = {key.removeprefix(prefix): item[key] for key in item if key.startswith(prefix)}
-    found = attributes_of(_first(row, "attributes", "spanattributes")) | attributes_of(columns)
+    found = attributes_of(first_of(row, "attributes", "spanattributes")) | attributes_of(columns)
     # Phoenix moves this attribute to a column, under the name that others use for OTLP's kind.
     kind = fields.string(row.get("spankind")).upper()
     if kind and not kind.endswith(_OTEL_KINDS):
@@ -124,17 +125,14 @@ def _attributes(item: Mapping[str, Any], row: Row) -> dict[str, Any]:
 
 
 def _resource(row: Row) -> dict[str, Any]:
-    resource = _first(row, "resource", "resourceattributes")
+    resource = first_of(row, "resource", "resourceattributes")
     service = {"service.name": row["servicename"]} if "servicename" in row else {}
     return service | attributes_of(fields.mapping(resource).get("attributes", resource))
 
 
-def _event(row: Row, at_ns: int) -> WireEvent:
-    moment, unit = _timed(row, _MOMENTS)
-    with suppress(ValueError):
-        at_ns = time_ns(moment, "time", unit)
-    name = fields.string(_first(row, "name", "eventname"))
-    return WireEvent(name, at_ns, attributes_of(row.get("attributes")))
+def _event(row: Row) -> WireEvent:
+    name = fields.string(first_of(row, "name", "eventname"))
+    return WireEvent(name, attributes_of(row.get("attributes")))
 
 
 def _row(item: Mapping[str, Any]) -> Row:
@@ -156,10 +154,6 @@ def _plain(key: str) -> str:
 
 def _has(row: Row, keys: Mapping[str, Any] | tuple[str, ...]) -> bool:
     return not row.keys().isdisjoint(keys)
-
-
-def _first(row: Row, *keys: str) -> Any:
-    return next((row[key] for key in keys if row.get(key) is not None), None)
 
 
 def _timed(row: Row, units: Mapping[str, int | None]) -> tuple[Any, int | None]:

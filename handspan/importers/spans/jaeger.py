@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from handspan.importers.spans.tags import with_status
-from handspan.importers.spans.values import (
+from handspan.importers.spans.ids_and_times import (
     MICROSECOND,
     TRACE_DIGITS,
     end_after,
@@ -15,6 +14,7 @@ from handspan.importers.spans.values import (
     optional_id,
     time_ns,
 )
+from handspan.importers.spans.tags import with_status
 from handspan.importers.spans.wire import WireEvent, WireSpan
 from handspan.model import fields
 
@@ -52,7 +52,7 @@ def jaeger_span(span: Mapping[str, Any], trace: Mapping[str, Any]) -> WireSpan:
             start_ns=start_ns,
             end_ns=end_after(start_ns, span.get("duration") or 0, MICROSECOND),
             attributes=_tags(span.get("tags")),
-            events=[_event(log, start_ns) for log in fields.mappings(span.get("logs"))],
+            events=[_event(log) for log in fields.mappings(span.get("logs"))],
             resource=resource,
         )
     )
@@ -74,12 +74,10 @@ def _parent(span: Mapping[str, Any], trace_id: str) -> str | None:
     return next(filter(None, parents), None)
 
 
-def _event(log: Mapping[str, Any], start_ns: int) -> WireEvent:
+def _event(log: Mapping[str, Any]) -> WireEvent:
     attributes = _tags(log.get("fields"))
     name = fields.string(attributes.pop("event", None) or attributes.get("message"))
-    with suppress(ValueError):
-        return WireEvent(name, time_ns(log.get("timestamp"), "time", MICROSECOND), attributes)
-    return WireEvent(name, start_ns, attributes)
+    return WireEvent(name, attributes)
 
 
 def _tags(tags: Any) -> dict[str, Any]:

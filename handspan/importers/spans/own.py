@@ -10,10 +10,9 @@ import pydantic_core
 from handspan.importers.spans.by_names import by_names
 from handspan.importers.spans.own_attributes import checked, checked_attributes, switch
 from handspan.importers.spans.wire import WireSpan
-from handspan.model import limits
+from handspan.model import fields, limits
 from handspan.model.charset import well_formed
 from handspan.model.contents import Contents
-from handspan.model.fields import name as safe_name
 from handspan.model.measure import Gauge
 from handspan.model.outgoing import OPEN, as_recorded
 from handspan.model.outline import WORDY
@@ -32,7 +31,6 @@ from handspan.model.spans import (
 from handspan.model.spelled import spelled
 from handspan.model.textless import textless_attributes
 
-_LATEST_NS = 9 * 10**18
 _MOST_EXTRAS = 8
 _MOST_ATTRIBUTE_BYTES = 4 * limits.MIB
 _HASHES = re.compile(rf"#[0-9a-f]{{16}}(?: #[0-9a-f]{{16}})*+(?: {WORDY})?")
@@ -67,10 +65,10 @@ def own_span(wire: WireSpan, gauge: Gauge, settings: Settings) -> Span:
         attributes = textless_attributes(attributes)
     is_open = checked(OPEN, wire.attributes.get(OPEN, False), switch)
     end_ns = None if is_open or wire.end_ns is None else max(wire.end_ns, wire.start_ns)
-    if not 0 <= wire.start_ns <= (end_ns or wire.start_ns) < _LATEST_NS:
+    if not 0 <= wire.start_ns <= (end_ns or wire.start_ns) < fields.LATEST_NS:
         raise ValueError("its times are not nanoseconds since 1970")
     ids = wire.trace_id, wire.span_id, wire.parent_span_id
-    return Span(*ids, safe_name(wire.name), wire.start_ns, end_ns, attributes, content)
+    return Span(*ids, fields.name(wire.name), wire.start_ns, end_ns, attributes, content)
 
 
 def _text(given: dict[str, Any], name: str) -> str | None:

@@ -16,6 +16,7 @@ import pydantic_core
 from handspan.importers.spans.by_names import by_names
 from handspan.model import facts, limits, spans
 from handspan.model.charset import well_formed
+from handspan.model.fields import LARGEST_COUNT
 from handspan.model.records import Kind, Shape, Status
 from handspan.model.redaction.attributes import redact_name
 from handspan.model.schema_text import schema_text
@@ -23,7 +24,6 @@ from handspan.model.schema_text import schema_text
 Check = Callable[[Any], Any]
 """Gives the value to keep, or raises `ValueError` with what it should have been."""
 
-_LARGEST_COUNT = 10**12
 _NAME_CHARS = 4000
 _LONGEST_LIST = 10_000
 _SIDE_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
@@ -50,14 +50,14 @@ def _optional_name(value: Any) -> str | None:
 
 def _amount(value: Any) -> int | float:
     value = _parsed(value)
-    if type(value) not in (int, float) or not 0 <= value < _LARGEST_COUNT:
+    if type(value) not in (int, float) or not 0 <= value < LARGEST_COUNT:
         raise ValueError("a number from 0 to a trillion")
     amount: int | float = value
     return amount
 
 
 def _count(value: Any) -> int:
-    if type(value) is int and 0 <= value < _LARGEST_COUNT:
+    if type(value) is int and 0 <= value < LARGEST_COUNT:
         return value
     if (amount := _amount(value)) != int(amount):
         raise ValueError("a whole number")
@@ -142,7 +142,7 @@ _CHECKS: dict[str, Check] = {
     spans.EXTRAS: _list_of(_matching(_SIDE_NAME, "a list of lower-case names")),
     spans.RETURNS: _schema_object,
     spans.FINISH_REASONS: _names,
-    "handspan.kind": _one_of(*get_args(Kind)),
+    spans.KIND: _one_of(*get_args(Kind)),
     "handspan.cost_usd": _amount,
     "handspan.discards.certain": _list_of(switch),
     facts.STATUS: _one_of(*get_args(Status)),
@@ -173,6 +173,7 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys((facts.CUT, facts.OVER_BUDGET, facts.TOOL_OUTPUT, facts.TYPED), switch),
     **dict.fromkeys((facts.INFERRED, facts.STRICT, facts.PAYLOAD, facts.EXTRACTED), switch),
     **dict.fromkeys((facts.SWALLOWED, facts.RESUMED, facts.PAUSED, facts.RUNS_AGENT), switch),
+    **dict.fromkeys((facts.SIDE_AGENT, facts.TOTAL), switch),
 }
 _PAYLOAD_CHECKS: dict[str, Check] = {
     "tokens": _count,

@@ -15,7 +15,6 @@ class Rejected(NamedTuple):
 
 class WireEvent(NamedTuple):
     name: str
-    time_ns: int
     attributes: Mapping[str, Any]
 
 

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from handspan.importers.spans.tags import with_status
-from handspan.importers.spans.values import (
+from handspan.importers.spans.ids_and_times import (
     MICROSECOND,
     TRACE_DIGITS,
     end_after,
@@ -16,6 +15,7 @@ from handspan.importers.spans.values import (
     optional_id,
     time_ns,
 )
+from handspan.importers.spans.tags import with_status
 from handspan.importers.spans.wire import WireEvent, WireSpan
 from handspan.model import fields
 
@@ -39,18 +39,16 @@ def zipkin_span(span: Mapping[str, Any]) -> WireSpan:
             start_ns=start_ns,
             end_ns=None if duration is None else end_after(start_ns, duration, MICROSECOND),
             attributes=fields.mapping(span.get("tags")),
-            events=[_event(each, start_ns) for each in fields.mappings(span.get("annotations"))],
+            events=[_event(each) for each in fields.mappings(span.get("annotations"))],
             resource={"service.name": service} if service else {},
         )
     )
 
 
-def _event(annotation: Mapping[str, Any], at_ns: int) -> WireEvent:
+def _event(annotation: Mapping[str, Any]) -> WireEvent:
     """An event with attributes is written as `"name": {...}`, by some exporters within braces."""
     text = fields.string(annotation.get("value"))
-    with suppress(ValueError):
-        at_ns = time_ns(annotation.get("timestamp"), "time", MICROSECOND)
     with suppress(ValueError, RecursionError):
         [(name, attributes)] = json.loads(text if text.startswith("{") else f"{{{text}}}").items()
-        return WireEvent(name, at_ns, fields.mapping(attributes))
-    return WireEvent(text, at_ns, {})
+        return WireEvent(name, fields.mapping(attributes))
+    return WireEvent(text, {})

@@ -18,7 +18,7 @@ START_NS = 1_780_000_000 * 10**9
 
 def span(id_, parent, during, attributes, name="span", events=(), **more):
     start, end = (START_NS + second * 10**9 for second in during)
-    told = [WireEvent(event, start, said) for event, said in events]
+    told = [WireEvent(event, said) for event, said in events]
     return WireSpan(TRACE, id_, parent, name, start, end, attributes, told, **more)
 
 

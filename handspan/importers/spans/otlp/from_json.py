@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from handspan.importers.spans.content.values import first_of
 from handspan.importers.spans.otlp import scalars
 from handspan.importers.spans.otlp.scalars import SPAN_ID_BYTES, TRACE_ID_BYTES
 from handspan.importers.spans.wire import Rejected, WireEvent, WireSpan
@@ -33,10 +34,12 @@ def spans_of_json(document: Any) -> Iterator[WireSpan | Rejected]:
     """`document` is already parsed. Unknown fields are ignored."""
     if type(document) is not dict:
         raise ValueError("the document is not an object")
-    for group in _objects(_first(document, _RESOURCES), "resourceSpans"):
+    for group in _objects(first_of(document, *_RESOURCES), "resourceSpans"):
         resource = _attributes(_object(group.get("resource"), "a resource").get("attributes"))
-        for scoped in _objects(_first(group, _SCOPES), "scopeSpans"):
-            scope = _text(_object(_first(scoped, _SCOPE), "a scope").get("name"), "a scope's name")
+        for scoped in _objects(first_of(group, *_SCOPES), "scopeSpans"):
+            scope = _text(
+                _object(first_of(scoped, *_SCOPE), "a scope").get("name"), "a scope's name"
+            )
             for span in _list(scoped.get("spans"), "spans"):
                 try:
                     yield _span(_object(span, "it"), resource, scope)
@@ -68,7 +71,6 @@ def _span(span: dict[str, Any], resource: dict[str, Any], scope: str) -> WireSpa
 def _event(event: dict[str, Any]) -> WireEvent:
     return WireEvent(
         _text(event.get("name"), "an event's name"),
-        _time(event.get("timeUnixNano") or event.get("time_unix_nano")),
         _attributes(event.get("attributes")),
     )
 
@@ -149,10 +151,6 @@ def _double(given: Any) -> float | str:
         return scalars.json_number(float(given))
     except (OverflowError, TypeError, ValueError):
         raise ValueError("doubleValue is not a number") from None
-
-
-def _first(members: dict[str, Any], spellings: tuple[str, ...]) -> Any:
-    return next((members[name] for name in spellings if members.get(name) is not None), None)
 
 
 def _text(given: Any, name: str) -> str:

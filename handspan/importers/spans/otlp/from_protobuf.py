@@ -52,8 +52,7 @@ def _span(span: Span, resource: dict[str, Any], scope: str) -> WireSpan:
 
 
 def _event(event: Span.Event) -> WireEvent:
-    time_ns = scalars.checked_time(event.time_unix_nano)
-    return WireEvent(event.name, time_ns, _attributes(event.attributes))
+    return WireEvent(event.name, _attributes(event.attributes))
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from handspan.model.fields import LATEST_NS
 from handspan.model.records import run_id_from
 
 TRACE_DIGITS, SPAN_DIGITS = 32, 16
@@ -24,7 +25,6 @@ _NUMBER = re.compile(r"\d{1,25}(\.\d{1,25})?")
 _ISO_DURATION = re.compile(r"P(?:0D)?T(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}(?:\.\d{1,9})?)S)?")
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_LATEST_NS = 9 * 10**18
 
 
 def id_of(value: Any, what: str, digits: int = SPAN_DIGITS, *, any_text: bool = False) -> str:
@@ -73,7 +73,7 @@ def time_ns(value: Any, what: str, unit: int | None = None) -> int:
         found = _iso_ns(value.strip())
     elif isinstance(value, list) and [type(part) for part in value] == [int, int]:
         found = value[0] * SECOND + value[1]
-    if found is None or not 0 <= found < _LATEST_NS:
+    if found is None or not 0 <= found < LATEST_NS:
         raise ValueError(f"its {what} cannot be read as a time")
     return found
 
