@@ -28,6 +28,7 @@ from handspan.store.faults import Dated
 
 _ROWS_PER_WRITE = 20_000
 _BRIEF_STEPS = (0, 16, 48, 160, 500)
+"""Where each read of a brief turn ends, in runs."""
 
 
 @dataclass(slots=True)

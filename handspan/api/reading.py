@@ -94,8 +94,7 @@ class Store:
                 if reads_findings(query):
                     _raise_failures(refresh_findings(store, self._settings()))
             table = kept.query(self._settings(), well_formed(query))
-        keys = table.distinct_columns
-        return Rows(dict(zip(keys, map(_zoned, row), strict=True)) for row in table.rows)
+        return Rows({k: _zoned(value) for k, value in row.items()} for row in table.named_rows())
 
     def figure(
         self,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
-from handspan.dashboards.text import counted, inert
+from handspan.dashboards.text import counted, inert_start
 from handspan.model import records
 from handspan.model.records import Kind, Shape, Status
 
@@ -21,14 +21,14 @@ class Rows(list[T]):
     """A list that shows only its start, so that a large store does not fill a notebook."""
 
     def __repr__(self) -> str:
-        lines = [short(repr(row), _ROW_CHARS) for row in self[:_ROWS_SHOWN]]
+        lines = [inert_start(repr(row), _ROW_CHARS) for row in self[:_ROWS_SHOWN]]
         if len(self) > _ROWS_SHOWN:
             lines.append(f"… and {len(self) - _ROWS_SHOWN:,} more")
         return "[" + ",\n ".join(lines) + "]"
 
 
-def short(text: str, chars: int = _NAME_CHARS) -> str:
-    return inert(text[:chars]) + "…" * (len(text) > chars)
+def short(name: str) -> str:
+    return inert_start(name, _NAME_CHARS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)

@@ -27,7 +27,7 @@ from handspan.cli import (
     sql,
 )
 from handspan.cli.output import CANNOT, complain
-from handspan.model.errors import HandspanError
+from handspan.model.errors import HandspanError, internal_error
 from handspan.model.version import __version__
 
 app = typer.Typer(
@@ -88,10 +88,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("HANDSPAN_DEBUG"):
             raise
-        complain(
-            HandspanError(
-                f"internal error: {type(error).__name__}: {error}",
-                "This is a bug in handspan. Set HANDSPAN_DEBUG=1 for a traceback to report.",
-            )
-        )
+        bug = internal_error(error)
+        bug.next_step += " Set HANDSPAN_DEBUG=1 for a traceback to report."
+        complain(bug)
     sys.exit(CANNOT)

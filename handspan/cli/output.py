@@ -1,4 +1,4 @@
-"""What commands print besides their results: JSON, progress and complaints."""
+"""What all commands share of their output: JSON, progress, complaints and exit codes."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from handspan.cli import options
 from handspan.cli.output import print_json
 from handspan.cli.reading import read_store
 from handspan.dashboards.terminal import console, print_rows, severity_tally
-from handspan.dashboards.text import counted
+from handspan.dashboards.text import counted, shortened
 from handspan.model.records import SEVERITIES
 from handspan.model.settings import load_settings
 
@@ -51,7 +51,7 @@ def command(
         (
             run.run_id[:8],
             run.started_at.astimezone().strftime("%Y-%m-%d %H:%M"),
-            _shortened(run.name or ""),
+            shortened(run.name or "", _NAME_CHARS),
             run.label or "",
             run.boundaries,
             severity_tally(found[run.run_id]),
@@ -65,7 +65,3 @@ def command(
 
 def _counts(found: Mapping[str, int]) -> dict[str, int]:
     return {level: found.get(level, 0) for level in SEVERITIES}
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _NAME_CHARS else name[: _NAME_CHARS - 1] + "…"

@@ -1,1 +1,1 @@
-"""Show: the terminal and the HTML report."""
+"""Show: the terminal, CI formats, the report, the live dashboard and `/metrics`."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from handspan.analyzers.economics.figures import AgentCost, Bill, Economics, Estimate, Spend
-from handspan.dashboards.text import counted
+from handspan.dashboards.text import counted, shortened
 
 KEY = "~ is an estimate, ≥ lacks a part, ? is unknown, – has no record. Dollars are list prices."
 _OUTSIDE = "(outside any agent)"
@@ -124,7 +124,7 @@ def _agent(cost: AgentCost) -> tuple[str, ...]:
 
 
 def _name(name: str) -> str:
-    return name if len(name) <= _NAME_CHARS else name[: _NAME_CHARS - 1] + "…"
+    return shortened(name, _NAME_CHARS)
 
 
 def _figure(number: int | None, otherwise: str) -> str:

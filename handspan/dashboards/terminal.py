@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from handspan.analyzers.grouping import findings_by
-from handspan.dashboards.text import counted, inert, not_judged
+from handspan.dashboards.text import counted, counted_findings, inert, inert_start, not_judged
 from handspan.model.records import SEVERITIES
 from handspan.store import Scope
 from handspan.store.faults import Group
@@ -53,10 +53,8 @@ def _worst(groups: list[Group], limit: int | None) -> tuple[list[Group], list[Gr
         seen[rule := group.worst.rule] += 1
         turns.append((seen[rule], rank))
     chosen = {rank for _, rank in sorted(turns)[:limit]}
-    ranked = list(enumerate(groups))
-    return [g for rank, g in ranked if rank in chosen], [
-        g for rank, g in ranked if rank not in chosen
-    ]
+    shown = [group for rank, group in enumerate(groups) if rank in chosen]
+    return shown, [group for rank, group in enumerate(groups) if rank not in chosen]
 
 
 def totals(counts: Counter[str], scope: Scope) -> Text:
@@ -69,7 +67,7 @@ def totals(counts: Counter[str], scope: Scope) -> Text:
 
 def severity_tally(counts: Counter[str]) -> Text:
     return Text(", ").join(
-        Text(counted(counts[level], "note" if level == "info" else level), SEVERITY_STYLES[level])
+        Text(counted_findings(counts[level], level), SEVERITY_STYLES[level])
         for level in SEVERITIES
         if counts[level]
     )
@@ -113,5 +111,4 @@ def _cell(value: Any) -> Text:
         return value
     if value is None:
         return Text("NULL", "dim")
-    text = str(value)
-    return Text(inert(text[:_CELL_CHARS]) + "…" * (len(text) > _CELL_CHARS))
+    return Text(inert_start(str(value), _CELL_CHARS))

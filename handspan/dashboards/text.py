@@ -2,6 +2,7 @@
 
 import re
 
+_NAME_CHARS = 300
 # Control characters, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What a CI runner obeys when it stands in a log.
@@ -19,11 +20,34 @@ def inert(text: str, *, keep_lines: bool = False) -> str:
     return _CI_COMMAND.sub(r"\\\g<0>", _UNSAFE.sub(spell, text))
 
 
+def clipped(text: str, chars: int = _NAME_CHARS) -> str:
+    """Shortened in the middle, since names and paths tend to differ at their ends."""
+    if len(text) <= chars:
+        return text
+    tail = (chars - 1) // 2
+    return f"{text[: chars - 1 - tail]}…{text[-tail:]}"
+
+
+def shortened(text: str, chars: int) -> str:
+    """Its start, in at most `chars` with the mark that says so."""
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def inert_start(text: str, chars: int) -> str:
+    """Its first `chars`, made inert, and a mark if there is more."""
+    return inert(text[:chars]) + "…" * (len(text) > chars)
+
+
 def counted(number: int, noun: str) -> str:
     """`1 run`, `1,200 boundaries`."""
     if number != 1:
         noun = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
     return f"{number:,} {noun}"
+
+
+def counted_findings(number: int, severity: str) -> str:
+    """`2 errors`, `1 note`."""
+    return counted(number, "note" if severity == "info" else severity)
 
 
 def duration(milliseconds: float) -> str:
@@ -35,4 +59,6 @@ def duration(milliseconds: float) -> str:
 
 
 def not_judged(boundaries: int) -> str:
-    return f"{counted(boundaries, 'boundary')} could not be judged: the tracer sent no result content."
+    return (
+        f"{counted(boundaries, 'boundary')} could not be judged: the tracer sent no result content."
+    )

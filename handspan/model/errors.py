@@ -11,3 +11,9 @@ class HandspanError(Exception):
 
 class SettingsError(HandspanError, ValueError):
     """A setting, from an argument, the environment or a file, is not valid."""
+
+
+def internal_error(error: Exception) -> HandspanError:
+    """How an exception that nothing expected is told."""
+    cause = f"internal error: {type(error).__name__}: {error}"
+    return HandspanError(cause, "This is a bug in handspan.")

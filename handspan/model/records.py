@@ -59,6 +59,11 @@ class Payload:
     partial: bool = False
     """Something that may hold fields stands in it as a marker: an object, an iterator."""
 
+    @property
+    def is_marker(self) -> bool:
+        """It is only such a marker, which says nothing of the real size or shape."""
+        return self.partial and not self.is_json and not self.estimated
+
 
 @dataclass(frozen=True, slots=True)
 class Contract:

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from handspan.model import limits
+from handspan.model.errors import internal_error
 from handspan.receiver import answers
 from handspan.receiver.answers import JSON, PROTOBUF, RefusalError
 from handspan.receiver.complaints import Complaints
@@ -71,8 +72,8 @@ class Endpoint:
         except ClientDisconnect:
             raise
         except Exception as error:
-            cause = f"internal error: {type(error).__name__}: {error}"
-            refusal = RefusalError(500, cause, "This is a bug in handspan.")
+            bug = internal_error(error)
+            refusal = RefusalError(500, str(bug), bug.next_step)
         else:
             if taken.rejected:
                 self._complaints.tell("rejected", taken.why)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from handspan.analyzers.checking import refresh_briefly
-from handspan.model.errors import HandspanError
+from handspan.model.errors import HandspanError, internal_error
 from handspan.model.settings import load_settings
 from handspan.store import StoreLockedError, open_store
 
@@ -33,5 +33,5 @@ def take_turn(store: str | None, check: bool) -> dict[str, Any]:
     except OSError as error:
         return {"cause": f"{error}.", "next_step": "Check the permissions and free space there."}
     except Exception as error:
-        cause = f"internal error: {type(error).__name__}: {error}"
-        return {"cause": cause, "next_step": "This is a bug in handspan."}
+        bug = internal_error(error)
+        return {"cause": str(bug), "next_step": bug.next_step}

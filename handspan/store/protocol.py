@@ -104,6 +104,10 @@ class Table(NamedTuple):
             for at, name in enumerate(self.columns)
         ]
 
+    def named_rows(self) -> Iterator[dict[str, Any]]:
+        names = self.distinct_columns
+        return (dict(zip(names, row, strict=True)) for row in self.rows)
+
 
 class Store(Protocol):
     @property

@@ -43,9 +43,9 @@ def _each(kind: schema.CoreSchema, prefix: str, names: str) -> Types:
 _TYPES: Types = {
     spans.RETURNS: schema.no_info_after_validator_function(_parsed, _TEXT),
     spans.RECORD: schema.literal_schema(["run", "boundary", "model_call", spans.SIGHTING]),
-    "handspan.kind": schema.literal_schema(list(get_args(Kind))),
+    spans.KIND: schema.literal_schema(list(get_args(Kind))),
     facts.STATUS: schema.literal_schema(list(get_args(Status))),
-    **dict.fromkeys(("handspan.sender", "gen_ai.agent.name", spans.RUN_ID), _TEXT),
+    **dict.fromkeys((spans.SENDER, spans.AGENT, spans.RUN_ID), _TEXT),
     **dict.fromkeys((spans.EXTRAS, spans.FINISH_REASONS), _NAMES),
     **dict.fromkeys((spans.SERVICE, facts.ERROR_TYPE, facts.SCHEMA), _NAME),
     **dict.fromkeys((facts.SERVER_TOKENS, facts.IN_CHAT, facts.TURN_LIMIT), _COUNT),

@@ -47,8 +47,7 @@ class Payloads:
     """The fields that weighed most in some large payload."""
 
     def add(self, payloads: Iterable[Payload | None]) -> None:
-        # An iterator or a client stands as a marker, which says nothing of size or shape.
-        known = [p for p in payloads if p and (p.is_json or p.estimated or not p.partial)]
+        known = [p for p in payloads if p and not p.is_marker]
         if known:
             self.tokens.append(fmean(payload.tokens for payload in known))
         self.heaviest.update(payload.heaviest[0][0] for payload in known if payload.heaviest)

@@ -95,10 +95,7 @@ def _innermost_first(run: RunView) -> Iterator[tuple[Boundary, bool]]:
 
 def _returned(boundary: Boundary) -> int | None:
     result = boundary.result
-    # An iterator or a client stands as a marker, whose size says nothing.
-    if result is None or (result.partial and not result.is_json and not result.estimated):
-        return None
-    return result.tokens
+    return None if result is None or result.is_marker else result.tokens
 
 
 def _ran(boundary: Boundary) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from handspan.dashboards.text import inert
+from handspan.dashboards.text import inert, shortened
 
 MAX_BOUNDARIES = 200
 MAX_MODEL_USES = 400
@@ -37,5 +37,4 @@ def _admit(names: tuple[str, ...], members: set[tuple[str, ...]], limit: int) ->
 
 def _label(name: str | None) -> str:
     # To Prometheus an empty value is no label at all.
-    text = inert(name[: NAME_CHARS + 1]) if name else UNKNOWN
-    return text if len(text) <= NAME_CHARS else text[: NAME_CHARS - 1] + "…"
+    return shortened(inert(name[: NAME_CHARS + 1]), NAME_CHARS) if name else UNKNOWN

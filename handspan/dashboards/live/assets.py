@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from handspan.dashboards.report.as_html import PLOTLY
+
 _MEDIA_TYPES = {"js": "text/javascript", "css": "text/css"}
 
 
@@ -19,7 +21,7 @@ class Asset:
 @cache
 def by_name() -> dict[str, Asset]:
     """Requests are looked up here, and so never name a path."""
-    found = [files("plotly") / "package_data" / "plotly.min.js"]
+    found = [PLOTLY]
     for package in ("handspan.dashboards.report", "handspan.dashboards.live"):
         found += (files(package) / "static").iterdir()
     assets = {}

@@ -15,7 +15,7 @@ from handspan.dashboards.grafana import metrics
 from handspan.dashboards.live import assets
 from handspan.dashboards.live.pages import NoSuchRunError, Pages
 from handspan.dashboards.live.watching import NothingRecordedError, Watch
-from handspan.model.errors import HandspanError
+from handspan.model.errors import HandspanError, internal_error
 from handspan.store import StoreLockedError
 
 _SEARCH_CHARS = 200
@@ -44,7 +44,7 @@ def application(
             except HandspanError as error:
                 return _html(pages.notice("unusable", error), 500)
             except Exception as error:
-                complain(bug := _internal(error))
+                complain(bug := internal_error(error))
                 return _html(pages.notice("unusable", bug), 500)
 
         return respond
@@ -92,9 +92,3 @@ def _asset(request: Request) -> Response:
         raise HTTPException(404)
     kept = {"Cache-Control": "private, max-age=31536000, immutable"}
     return Response(asset.body, media_type=asset.media_type, headers=kept)
-
-
-def _internal(error: Exception) -> HandspanError:
-    return HandspanError(
-        f"internal error: {type(error).__name__}: {error}", "This is a bug in handspan."
-    )

@@ -15,6 +15,7 @@ from handspan.dashboards.report.templating import environment
 from handspan.dashboards.text import inert
 
 STYLES = ("report.css", "overview.css", "runs.css")
+PLOTLY = files("plotly") / "package_data" / "plotly.min.js"
 SCRIPTS = ("filters.js", "page.js")
 
 
@@ -37,8 +38,7 @@ def _template() -> Template:
 def render(report: Report) -> str:
     scripts = list(map(_asset, SCRIPTS))
     if figures := figures_of(report):
-        plotly = files("plotly") / "package_data" / "plotly.min.js"
-        scripts += (Markup(plotly.read_text("utf-8")), _asset("charts.js"))
+        scripts += (Markup(PLOTLY.read_text("utf-8")), _asset("charts.js"))
     return _template().render(
         report=report,
         figures=figures,

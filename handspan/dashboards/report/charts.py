@@ -9,10 +9,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import STANDINGS, Crossing, Hop, Report, Standing
 from handspan.dashboards.report.sizes import BAND, tokens_of
-from handspan.dashboards.text import inert
+from handspan.dashboards.text import clipped, inert
 
 Point = tuple[float, float, Crossing]
 

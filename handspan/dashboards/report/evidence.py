@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from handspan.analyzers.run import RunView
-from handspan.dashboards.report.excerpts import clipped, excerpt_of
+from handspan.dashboards.report.excerpts import excerpt_of
 from handspan.dashboards.report.health import Evidence, Excerpt, Fate
 from handspan.dashboards.report.sizes import crossing_of
+from handspan.dashboards.text import clipped
 from handspan.model.records import Finding, Payload
 
 _EXTRAS_SHOWN = 4

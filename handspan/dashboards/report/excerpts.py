@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 import pydantic_core
 
 from handspan.dashboards.report.health import Excerpt, Piece
-from handspan.dashboards.text import counted
+from handspan.dashboards.text import clipped, counted
 from handspan.model.records import Finding, Payload
 
 Stretch = tuple[int, int]
 
-_NAME_CHARS = 300
 _FIELDS_SHOWN = 30
 _MARKS = 20
 _MARKS_KEPT = 4
@@ -22,14 +21,6 @@ _AROUND_MARK_CHARS = 160
 _SHORTEST_GAP_CHARS = 40
 _DEEPEST_INDENT = 12
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s"{}\[\],:]+')
-
-
-def clipped(text: str, chars: int = _NAME_CHARS) -> str:
-    """Shortened in the middle, since names and paths tend to differ at their ends."""
-    if len(text) <= chars:
-        return text
-    tail = (chars - 1) // 2
-    return f"{text[: chars - 1 - tail]}…{text[-tail:]}"
 
 
 def excerpt_of(

@@ -12,7 +12,6 @@ from handspan.analyzers.findings import Findings, with_findings
 from handspan.analyzers.run import RunView
 from handspan.analyzers.textless import textless_finding
 from handspan.dashboards.report.evidence import RunEvidence
-from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import Crossing, Evidence, Fault, Limits, Report, Row
 from handspan.dashboards.report.hop_health import Numbered
 from handspan.dashboards.report.overview import Flag
@@ -21,6 +20,7 @@ from handspan.dashboards.report.run_views import run_detail
 from handspan.dashboards.report.summary import NOTHING_YET, left_out_of, verdict_of
 from handspan.dashboards.report.survey import Survey
 from handspan.dashboards.report.withholding import textless, textless_runs, unnamed
+from handspan.dashboards.text import clipped
 from handspan.model.settings import Settings
 from handspan.model.version import __version__
 from handspan.store import RunRecords, Selection, Store

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from handspan.analyzers.economics.figures import Economics
-from handspan.dashboards.report.overview import Flag, HopHealth
+from handspan.dashboards.report.overview import Flag, HopHealth, Level
 from handspan.dashboards.report.run_detail import RunDetail, RunLimits
 from handspan.model.records import Kind, Severity, Shape, Status
 
@@ -185,6 +185,7 @@ class Totals:
     """Over everything chosen, whatever the report leaves out."""
 
     runs: int
+    """Those with a boundary or a finding."""
     boundaries: int
     agents: int
     hops: int
@@ -202,7 +203,7 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    level: Literal["error", "warning", "info", "ok"]
+    level: Level
     headline: str
     detail: str
 

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 
 from handspan.analyzers.run import RunView
 from handspan.dashboards.report.evidence import RunEvidence
-from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import Fate
 from handspan.dashboards.report.run_detail import Cell, RunDetail, RunLimits, Step, Strand
 from handspan.dashboards.report.strands import Followed, followed_in
 from handspan.dashboards.report.timeline import timeline_of
+from handspan.dashboards.text import clipped
 from handspan.model.records import SEVERITIES, Finding
 from handspan.model.values import Scalar
 

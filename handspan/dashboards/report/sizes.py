@@ -11,8 +11,8 @@ from itertools import compress
 
 from handspan.analyzers.run import RunView
 from handspan.analyzers.shelf import Shelf
-from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import Crossing, Hop, Standing, Trend
+from handspan.dashboards.text import clipped
 from handspan.model.records import Boundary
 from handspan.model.settings import NEAR_LIMIT_TOKENS, Settings
 

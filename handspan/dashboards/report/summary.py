@@ -6,15 +6,9 @@ from collections.abc import Sequence
 
 from handspan.analyzers.grouping import findings_by
 from handspan.analyzers.rule import listed
-from handspan.dashboards.report.health import (
-    Hop,
-    Limits,
-    Totals,
-    Trend,
-    Verdict,
-)
-from handspan.dashboards.text import counted
-from handspan.model.records import SEVERITIES, Severity
+from handspan.dashboards.report.health import Hop, Limits, Totals, Trend, Verdict
+from handspan.dashboards.text import counted, counted_findings
+from handspan.model.records import SEVERITIES
 from handspan.store.faults import Group
 
 NOTHING_YET = Verdict("info", "Nothing recorded yet", "Record a first run in one of three ways.")
@@ -23,7 +17,7 @@ NOTHING_YET = Verdict("info", "Nothing recorded yet", "Record a first run in one
 def verdict_of(totals: Totals, *, complete: bool) -> Verdict:
     """`complete` is False when a rule failed, so that a clean report proves nothing."""
     levels = [level for level in SEVERITIES if totals.findings[level]]
-    tally = listed([counted(totals.findings[level], _noun(level)) for level in levels])
+    tally = listed([counted_findings(totals.findings[level], level) for level in levels])
     scope = f"{counted(totals.boundaries, 'boundary')} of {counted(totals.runs, 'run')}"
     sentences = [f"{tally or 'No findings'} in {scope}."]
     if totals.failed:
@@ -42,10 +36,6 @@ def verdict_of(totals: Totals, *, complete: bool) -> Verdict:
     if totals.failed or totals.unfinished:
         return Verdict("warning", "No faults, but not every agent ended well", detail)
     return Verdict("ok", "No faults found", detail)
-
-
-def _noun(level: Severity) -> str:
-    return "note" if level == "info" else level
 
 
 def left_out_of(

@@ -8,10 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from handspan.dashboards.costs import KEY, cost_of, headlines, sheets
 from handspan.dashboards.report.agent_map import map_of
 from handspan.dashboards.report.cells import fields_kept, growth, name_parts, reach, share
-from handspan.dashboards.report.excerpts import clipped
 from handspan.dashboards.report.health import STANDINGS
 from handspan.dashboards.report.sizes import BAND
-from handspan.dashboards.text import counted, duration
+from handspan.dashboards.text import clipped, counted, counted_findings, duration
 
 
 def environment(finalize: Callable[[object], object], *, autoescape: bool) -> Environment:
@@ -28,7 +27,7 @@ def environment(finalize: Callable[[object], object], *, autoescape: bool) -> En
     made.filters.update(
         clipped=clipped, counted=counted, duration=duration, figure=_figure, moment=_moment
     )
-    made.filters.update(headlines=headlines, sheets=sheets)
+    made.filters.update(counted_findings=counted_findings, headlines=headlines, sheets=sheets)
     made.filters.update(agent_map=map_of, dollars=cost_of, fields_kept=fields_kept)
     made.filters.update(growth=growth, name_parts=name_parts, reach=reach, share=share)
     made.globals.update(COST_KEY=KEY, BAND=BAND, STANDINGS=STANDINGS)

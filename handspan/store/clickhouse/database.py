@@ -77,8 +77,7 @@ class ClickHouseStore:
         return "-".join(map(str, (spans, *digests))) if spans else "empty"
 
     def counts(self) -> dict[str, int]:
-        columns, [row] = self._connection.table(queries.COUNTS)
-        return dict(zip(columns, row, strict=True))
+        return next(self.select(queries.COUNTS).named_rows())
 
     def pruner(self) -> AbstractContextManager[Pruner]:
         return nullcontext(ServerPruner(self._connection, self.path / folder.SPOOL, self._offsets))
@@ -93,11 +92,10 @@ class ClickHouseStore:
     def rows(
         self, view: Literal["boundaries", "model_calls"], run_ids: Sequence[str], agent: str | None
     ) -> list[dict[str, Any]]:
-        columns, values = self._connection.table(
+        table = self._connection.table(
             queries.VIEW_ROWS[view], run_ids, agent=agent or "", anyone=agent is None
         )
-        rows = (dict(zip(columns, row, strict=True)) for row in values)
-        return [row | {"attributes": from_json(row["attributes"])} for row in rows]
+        return [row | {"attributes": from_json(row["attributes"])} for row in table.named_rows()]
 
     def select(self, sql: str) -> Table:
         return self._connection.table(sql)

@@ -1,4 +1,4 @@
-"""All SQL but the migrations. Users' text only ever enters as a parameter or in `given`.
+"""All SQL but migrations and pruning. Users' text only enters as a parameter or in `given`.
 
 ClickHouse reads an alias where a column of the same name is meant, so no alias here repeats one.
 """

@@ -112,22 +112,19 @@ class DuckStore:
         return str(rows[0][0]) if rows else "empty"
 
     def counts(self) -> dict[str, int]:
-        cursor = self._connection.execute(queries.COUNTS)
-        return dict(
-            zip((column[0] for column in cursor.description), cursor.fetchall()[0], strict=True)
-        )
+        return next(self.select(queries.COUNTS).named_rows())
 
     def rows(
         self, view: Literal["boundaries", "model_calls"], run_ids: Sequence[str], agent: str | None
     ) -> list[dict[str, Any]]:
-        given = _given(run_ids) | {"agent": agent}
-        cursor = self._connection.execute(queries.VIEW_ROWS[view], given)
-        columns = [column[0] for column in cursor.description]
-        rows = (dict(zip(columns, row, strict=True)) for row in cursor.fetchall())
-        return [row | {"attributes": from_json(row["attributes"])} for row in rows]
+        table = self._table(queries.VIEW_ROWS[view], _given(run_ids) | {"agent": agent})
+        return [row | {"attributes": from_json(row["attributes"])} for row in table.named_rows()]
 
     def select(self, sql: str) -> Table:
-        cursor = self._connection.execute(sql)
+        return self._table(sql)
+
+    def _table(self, query: str, given: Mapping[str, Any] | None = None) -> Table:
+        cursor = self._connection.execute(query, given)
         return Table([column[0] for column in cursor.description], cursor.fetchall())
 
     def records(self, run_ids: Sequence[str]) -> Iterator[RunRecords]:

@@ -10,7 +10,7 @@ read_json($path, format = 'newline_delimited', ignore_errors = true,
         start_ns: 'BIGINT', end_ns: 'BIGINT', attributes: 'JSON', content: 'JSON'
     })
 """
-_GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
+GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
 _SAME_SPAN = "met.run_id = staged.run_id AND met.span_id = staged.span_id"
 
 # The digest leaves the times out: those of a log with no clock differ from import to import.
@@ -101,11 +101,11 @@ SIGHTED_TRACES = (
 EVERY_SIGHTED_TRACE = "SELECT trace_id FROM internal.sightings GROUP BY ALL ORDER BY min(rowid)"
 _OF_TRACES = "FROM internal.{0} WHERE rowid IN (SELECT rowid FROM internal.{0} WHERE {1})"
 _SPAN = "trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes"
-SIGHTINGS = f"SELECT rowid, {_SPAN}, content {_OF_TRACES.format('sightings', _GIVEN_TRACES)}"
+SIGHTINGS = f"SELECT rowid, {_SPAN}, content {_OF_TRACES.format('sightings', GIVEN_TRACES)}"
 OWN_SPANS = (
-    f"SELECT {_SPAN}, '{{}}' {_OF_TRACES.format('spans', f'NOT assembled AND {_GIVEN_TRACES}')}"
+    f"SELECT {_SPAN}, '{{}}' {_OF_TRACES.format('spans', f'NOT assembled AND {GIVEN_TRACES}')}"
 )
-_ASSEMBLED = _OF_TRACES.format("spans", f"assembled AND {_GIVEN_TRACES}")
+_ASSEMBLED = _OF_TRACES.format("spans", f"assembled AND {GIVEN_TRACES}")
 ASSEMBLED_CONTENT = f"SELECT trace_id, span_id, content {_ASSEMBLED}"
 DROP_SIGHTINGS = """
 DELETE FROM internal.sightings WHERE rowid IN (SELECT unnest(from_json(?, '["BIGINT"]')))

@@ -1,7 +1,8 @@
-"""All SQL but the migrations. Users' text only ever enters as a parameter."""
+"""The SQL of opening, reading and checking. Users' text only ever enters as a parameter."""
 
 from collections.abc import Collection
 
+from handspan.store.duck.loading_queries import GIVEN_TRACES
 from handspan.store.faults import FINDING_COLUMNS
 
 HAS_MIGRATIONS = """
@@ -14,11 +15,10 @@ CREATE TABLE IF NOT EXISTS internal.migrations (version INTEGER NOT NULL, name V
 FORMAT_VERSION = "SELECT coalesce(max(version), 0) FROM internal.migrations"
 NOTE_MIGRATION = "INSERT INTO internal.migrations VALUES (?, ?)"
 
-_GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
 RUNS_OF_TRACES = f"""
 SELECT trace_id, run_id, count(*) FILTER (record = 'boundary'),
     count(*) FILTER (record = 'model_call')
-FROM internal.spans WHERE {_GIVEN_TRACES} GROUP BY ALL
+FROM internal.spans WHERE {GIVEN_TRACES} GROUP BY ALL
 """
 
 STATE = "SELECT value FROM internal.state WHERE name = ?"
