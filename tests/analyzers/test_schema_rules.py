@@ -1,5 +1,6 @@
 """invalid-schema and loose-schema, through the real clients."""
 
+from pathlib import Path
 from typing import Any
 
 import anthropic
@@ -30,6 +31,7 @@ def test_a_lone_refused_call_is_named_by_its_line(found, cli):
     assert "test_schema_rules.py:" in finding["source"]
     assert "invalid-schema" in cli("show").out
     assert cli("report", "-o", "report.html").code == 0
+    assert "1 error in 0 boundaries of 1 run." in Path("report.html").read_text("utf-8")
 
 
 def test_each_vendor_is_held_to_its_own_subset(found):

@@ -35,6 +35,6 @@ def growth(change: float | None) -> str:
 
 
 def reach(fault: Fault, runs: int) -> str:
-    """How much a fault affects. A lone model call's run is not among those with a boundary."""
-    seen = f"{fault.runs:,} of {counted(max(runs, fault.runs), 'run')}"
+    """How much a fault affects."""
+    seen = f"{fault.runs:,} of {counted(runs, 'run')}"
     return f"{seen}, {counted(fault.tokens, 'token')}" if fault.tokens else seen

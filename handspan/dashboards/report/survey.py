@@ -26,6 +26,7 @@ class Survey:
         self.ledger = Ledger(selection, limits.cost_rows)
         self.boundaries: Shortlist[tuple[Crossing, Numbered]] = Shortlist(limits.boundaries, _rank)
         self.runs: Shortlist[tuple[str, list[int]]] = Shortlist(limits.runs, lambda run: run[1])
+        self._runs_counted = 0
         self._groups, self._selection = groups, selection
         self._numbers = {fault_key(group.worst): n for n, group in enumerate(groups, start=1)}
         self._kinds: Counter[tuple[str, str, str, str | None]] = Counter()
@@ -41,6 +42,7 @@ class Survey:
             self._kinds[crossing.sender, crossing.agent, crossing.status, crossing.standing] += 1
         self.hops.add(run, crossings, found)
         self.ledger.add(run)
+        self._runs_counted += bool(crossings or findings)
         if crossings:
             # Most errors, then most that did not end well, then lesser findings; then the newest.
             errors, *lesser = (sum(f.severity == s for f in findings) for s in SEVERITIES)
@@ -61,7 +63,7 @@ class Survey:
         findings = findings_by(self._groups, "severity")
         faults = Counter(group.worst.severity for group in self._groups)
         return Totals(
-            runs=self.runs.seen,
+            runs=self._runs_counted,
             boundaries=self.boundaries.seen,
             agents=len({kind[1] for kind in self._kinds}),
             hops=len({kind[:2] for kind in self._kinds}),
