@@ -38,7 +38,7 @@ def print_tree(
     for finding in findings:
         at[finding.boundary_id].append(finding)
     view = RunView(boundaries, Settings())  # It knows the parents that are in another process.
-    for boundary, branch, trunk in _walk(view.boundaries):
+    for boundary, branch, trunk in _walk(view):
         summary = _summary(boundary, sender_of(view, boundary))
         out.print(Text.assemble((branch, "dim"), summary), soft_wrap=True)
         for finding in at.pop(boundary.boundary_id, ()):
@@ -57,19 +57,28 @@ def _line(finding: Finding, trunk: str) -> Text:
     return Text.assemble((trunk, "dim"), named, f"  {inert(finding.message)}")
 
 
-def _walk(boundaries: Sequence[Boundary]) -> Iterator[tuple[Boundary, str, str]]:
+def _walk(run: RunView) -> Iterator[tuple[Boundary, str, str]]:
     """Each boundary under its parent, with the lines drawn before it and before its findings."""
-    known = {boundary.boundary_id for boundary in boundaries}
-    children: dict[str | None, list[Boundary]] = defaultdict(list)
-    for boundary in boundaries:
-        children[boundary.parent_id if boundary.parent_id in known else None].append(boundary)
-    pending = [(b, "", b is children[None][-1]) for b in reversed(children[None])]
+    roots = _roots(run)
+    root_ids = {root.boundary_id for root in roots}
+    pending = [(root, "", root is roots[-1]) for root in reversed(roots)]
     while pending:
         boundary, indent, is_last = pending.pop()
         below = indent + ("   " if is_last else "│  ")
-        inner = children[boundary.boundary_id]
+        inner = [child for child in run.children(boundary) if child.boundary_id not in root_ids]
         yield boundary, indent + ("└─ " if is_last else "├─ "), below + ("│ " if inner else "  ")
         pending += ((child, below, child is inner[-1]) for child in reversed(inner))
+
+
+def _roots(run: RunView) -> list[Boundary]:
+    """Those with no parent, and a way into each ring of parents, which a broken log may have."""
+    roots: list[Boundary] = []
+    reached: set[str] = set()
+    for boundary in sorted(run.boundaries, key=lambda each: run.parent(each) is not None):
+        if boundary.boundary_id not in reached:
+            roots.append(root := [boundary, *run.ancestors(boundary)][-1])
+            reached.update(each.boundary_id for each in (root, *run.descendants(root)))
+    return roots
 
 
 def _summary(boundary: Boundary, sender: str) -> Text:
@@ -97,7 +106,7 @@ def _sizes(boundary: Boundary) -> Iterator[str]:
         of = "" if offered is None else f" of {offered:,} offered"
         yield f"{counted(boundary.briefing.tokens, 'token')} in{of}"
     result = boundary.result
-    if result and result.partial and not result.is_json and not result.estimated:
+    if result and result.is_marker:
         yield f"result not measured ({inert(result.text or 'no data')})"
         result = None
     produced = result.tokens if result else None

@@ -50,6 +50,12 @@ class Selection:
     invocation: str | None = None
     """Only the runs of one `handspan run`."""
 
+    def __post_init__(self) -> None:
+        # Bytes of an argument that are not UTF-8 match as they were stored.
+        for name in ("label", "agent"):
+            if text := getattr(self, name):
+                object.__setattr__(self, name, well_formed(text))
+
     def covers(self, item: Boundary | Finding) -> bool:
         """Whether a boundary or finding of a chosen run concerns the chosen agent."""
         return self.agent in (None, item.agent, item.sender)

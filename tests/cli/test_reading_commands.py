@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import handspan
 from handspan.model.records import ModelCall, Run
 from handspan.store import open_store
+from tests.dashboards.report_stores import CASE, PROSE, crossing, keep
 
 
 @handspan.agent(budget=5)
@@ -163,6 +165,24 @@ def test_a_program_with_model_calls_and_no_handoff_has_no_fault(cli, command):
     with open_store(Path(".handspan"), create=True) as store:
         store.add([ModelCall(run=Run("a" * 32), span_id="b" * 16, start_ns=1, model="m")])
     assert cli(command).code == 0
+
+
+def test_a_label_or_an_agent_that_is_not_utf_8_matches_as_it_was_stored(cli):
+    keep(crossing("caf\ufffd", "Hello", PROSE, label="v\ufffd"))
+    ran = cli("check", "--label", "v\udcff", "--agent", "caf\udce9", "--format", "json")
+    assert [finding["rule"] for finding in ran.json["findings"]] == ["prose-only"]
+
+
+def test_show_draws_boundaries_whose_parents_form_a_ring(cli):
+    inner, first = crossing("inner", "Go", CASE), crossing("first", "Go", CASE)
+    second = crossing("second", "Go", CASE, parent_id=first.span_id)
+    keep(*(replace(each, parent_id=second.span_id) for each in (inner, first)), second)
+    drawn = [line.partition("  ")[0] for line in cli("show").out.replace("   ", "..").splitlines()]
+    assert drawn[1:4] == [
+        "└─ supervisor → first",
+        "..└─ supervisor → second",
+        "....└─ supervisor → inner",
+    ]
 
 
 def test_show_does_not_give_a_size_for_what_was_not_measured(cli, traced):
