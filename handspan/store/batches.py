@@ -21,6 +21,8 @@ _TRACES_PER_READ = 2000
 _SIGHTING = f'"{SIGHTING}"'.encode()
 
 Row = Sequence[Any]
+Trace = tuple[list[Span], list[Span]]
+"""Its sightings, and our own spans in it."""
 
 
 def span_of(row: Row) -> Span:
@@ -66,12 +68,17 @@ def trace_batches(trace_ids: list[str]) -> Iterator[list[str]]:
     return (trace_ids[i : i + _TRACES_PER_READ] for i in range(0, len(trace_ids), _TRACES_PER_READ))
 
 
-def assembled_lines(sightings: Iterable[Row], own: Iterable[Row]) -> bytes:
-    """The records that each sighted trace adds up to, as spool lines."""
-    traces: dict[str, tuple[list[Span], list[Span]]] = defaultdict(lambda: ([], []))
+def by_trace(sightings: Iterable[Row], own: Iterable[Row]) -> dict[str, Trace]:
+    traces: dict[str, Trace] = defaultdict(lambda: ([], []))
     for side, rows in enumerate((sightings, own)):
         for span in map(span_of, rows):
             traces[span.trace_id][side].append(span)
+    return traces
+
+
+def assembled_lines(sightings: Iterable[Row], own: Iterable[Row]) -> bytes:
+    """The records that each sighted trace adds up to, as spool lines."""
+    traces = by_trace(sightings, own)
     records = (record for trace in traces.values() if trace[0] for record in assemble(*trace))
     return b"".join(spoolfile.encode(to_span(record)) for record in records)
 

@@ -9,18 +9,14 @@ from typing import Any
 from handspan.model.assembly.tree import tree_of
 from handspan.model.sightings import sighting_in
 from handspan.model.spans import Span
-from handspan.store.batches import span_of
+from handspan.store.batches import by_trace
 
 
 def sightings_of(
     runs: Container[str], sightings: Iterable[Sequence[Any]], own: Iterable[Sequence[Any]]
 ) -> Iterator[str]:
     """Each as its trace's id followed by its own, given the rows of whole traces."""
-    traces: dict[str, tuple[list[Span], list[Span]]] = defaultdict(lambda: ([], []))
-    for side, rows in enumerate((sightings, own)):
-        for span in map(span_of, rows):
-            traces[span.trace_id][side].append(span)
-    for trace_id, trace in traces.items():
+    for trace_id, trace in by_trace(sightings, own).items():
         yield from (trace_id + span_id for span_id in _spans_of(runs, *trace))
 
 
