@@ -139,7 +139,7 @@ def test_queries_run(page, shop, cli):
 def test_every_flag_and_variable_that_it_names_exists():
     flags = set(re.findall(r"--[a-z-]+", (ROOT / "tests/promises/pinned/commands.txt").read_text()))
     source = "".join(path.read_text("utf-8") for path in (ROOT / "handspan").rglob("*.py"))
-    for script in (ROOT / "benchmarks").rglob("*.py"):
+    for script in (*ROOT.glob("benchmarks/**/*.py"), *ROOT.glob("fuzz/*.py")):
         flags.update(re.findall(r'"(--[a-z-]+)"', script.read_text("utf-8")))
     for page in PAGES:
         assert set(re.findall(r"`(?:handspan [^`]*?)?(--[a-z-]+)", prose(page))) <= flags, page
