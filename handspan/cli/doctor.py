@@ -156,18 +156,17 @@ def _print(diagnosis: Diagnosis) -> None:
     switched = "; tracing is switched off" * diagnosis.disabled
     out.print(f"handspan {diagnosis.version}, Python {platform.python_version()}{switched}")
     out.print(f"Store: {inert(diagnosis.store)}, capture {diagnosis.capture}", soft_wrap=True)
+    waiting = f"{counted(diagnosis.spooled_files, 'file')} of {diagnosis.spooled_bytes:,} bytes"
     if counts:
         runs = counted(counts["runs"], "run")
         out.print(
             f"  {counted(counts['boundaries'], 'boundary')} ({counts['unfinished']:,} unfinished) "
             f"and {counted(counts['model_calls'], 'model call')} in {runs}."
         )
-        out.print(
-            f"  Spool: {counted(diagnosis.spooled_files, 'file')} of {diagnosis.spooled_bytes:,} "
-            f"bytes, now folded. {counted(counts['damaged_lines'], 'damaged line')} skipped in all."
-        )
+        spool = f"{waiting}, just read in" if diagnosis.spooled_files else "empty"
+        damaged = counted(counts["damaged_lines"], "damaged line")
+        out.print(f"  Spool: {spool}. {damaged} skipped in all.")
     elif diagnosis.spooled_files:
-        waiting = f"{counted(diagnosis.spooled_files, 'file')} of {diagnosis.spooled_bytes:,} bytes"
         out.print(f"  Waiting in {inert(diagnosis.spool)}: {waiting}.", soft_wrap=True)
     elif not diagnosis.problems:
         out.print("  Nothing has been recorded there.")

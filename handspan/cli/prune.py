@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 from handspan.cli import options
 from handspan.cli.output import print_json
 from handspan.dashboards.text import counted, inert
+from handspan.model import folder
 from handspan.model.errors import HandspanError
 from handspan.model.settings import Settings, load_settings
 from handspan.store import Selection, Store, open_store
@@ -62,6 +64,10 @@ def command(
         print_json(_figures(pruned) | {"dry_run": dry_run})
     else:
         print(inert("\n".join(_lines(pruned, settings)), keep_lines=True))
+    if pruned.gone:
+        for aside in sorted(settings.store.glob(f"{folder.DATABASE}.damaged-*")):
+            said = f"{aside}, which a repair set aside, keeps its text until you delete it."
+            print(f"handspan: {inert(said)}", file=sys.stderr)
 
 
 def _bytes_of(size: str | None) -> int | None:

@@ -57,7 +57,9 @@ def at_exit() -> None:
 def _recall_ctrl_c() -> None:
     """Python ends by SIGINT after Ctrl-C, so that a shell's loop stops too, unless the last source
     that it ran with `exec` went well. Importing a dataclass does that, so this one must not."""
-    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+    # A prompt or Tkinter notes it there too, and goes on.
+    last = None if hasattr(sys, "ps1") else getattr(sys, "last_traceback", None)
+    if last and last.tb_frame.f_back is None and sys.last_type is KeyboardInterrupt:
         with suppress(KeyboardInterrupt):
             exec("raise KeyboardInterrupt")
 

@@ -167,7 +167,9 @@ def test_the_file_shrinks_and_keeps_nothing_of_the_run_and_all_of_the_rest(cli, 
         connection.execute("CREATE TABLE \"my notes\" AS SELECT 'mine' AS run_id")
     before = DATABASE.stat().st_size
     assert b"private-matter" in on_disk(settings.store)
-    assert cli("prune", "--run", "private-matter").code == 0
+    (aside := Path(f"{DATABASE}.damaged-20260101-0a0a")).touch()
+    ran = cli("prune", "--run", "private-matter")
+    assert (ran.code, f"{aside}, which a repair set aside, keeps its text" in ran.err) == (0, True)
     assert b"private-matter" not in on_disk(settings.store)
     assert DATABASE.stat().st_size < before - 1_400_000
     assert DATABASE.stat().st_mode & 0o777 == 0o600
