@@ -163,6 +163,14 @@ def _print(diagnosis: Diagnosis) -> None:
             f"  {counted(counts['boundaries'], 'boundary')} ({counts['unfinished']:,} unfinished) "
             f"and {counted(counts['model_calls'], 'model call')} in {runs}."
         )
+        if counts["other_spans"] and not counts["boundaries"]:
+            out.print(
+                f"  Other tracers sent {counted(counts['other_spans'], 'span')}, and none is "
+                'marked as an agent\'s. Set agent_spans = ["NAME", ...] in handspan.toml, and '
+                "send or import them again.",
+                soft_wrap=True,
+                markup=False,
+            )
         spool = f"{waiting}, just read in" if diagnosis.spooled_files else "empty"
         damaged = counted(counts["damaged_lines"], "damaged line")
         out.print(f"  Spool: {spool}. {damaged} skipped in all.")

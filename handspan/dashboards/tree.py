@@ -12,10 +12,11 @@ from handspan.analyzers.economics.figures import Economics
 from handspan.analyzers.following import sender_of
 from handspan.analyzers.run import RunView
 from handspan.dashboards.cost_view import print_cost_lines
+from handspan.dashboards.endings import ENDINGS, ending_of
 from handspan.dashboards.terminal import SEVERITY_STYLES, totals
 from handspan.dashboards.text import counted, duration, inert
 from handspan.model import facts
-from handspan.model.records import Boundary, Finding
+from handspan.model.records import SEVERITIES, Boundary, Finding
 from handspan.model.settings import Settings
 from handspan.store import RunSummary, Scope
 
@@ -35,7 +36,7 @@ def print_tree(
         )
     )
     at: dict[str, list[Finding]] = defaultdict(list)
-    for finding in findings:
+    for finding in sorted(findings, key=lambda f: SEVERITIES.index(f.severity)):
         at[finding.boundary_id].append(finding)
     view = RunView(boundaries, Settings())  # It knows the parents that are in another process.
     for boundary, branch, trunk in _walk(view):
@@ -49,7 +50,8 @@ def print_tree(
     out.print()
     print_cost_lines(out, economics)
     out.print()
-    out.print(totals(Counter(f.severity for f in findings), Scope(1, run.boundaries)))
+    scope = Scope(1, run.boundaries, sum(ending_of(b) == "unjudged" for b in boundaries))
+    out.print(totals(Counter(f.severity for f in findings), scope), soft_wrap=True)
 
 
 def _line(finding: Finding, trunk: str) -> Text:
@@ -94,7 +96,7 @@ def _summary(boundary: Boundary, sender: str) -> Text:
     elif boundary.facts.get(facts.PAUSED):
         line.append("  paused", "yellow")
     elif boundary.status == "unfinished":
-        line.append("  unfinished", "yellow")
+        line.append(f"  {ENDINGS[ending_of(boundary)]}", "yellow")
     return line
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -189,3 +190,15 @@ def test_show_does_not_give_a_size_for_what_was_not_measured(cli, traced):
     handspan.agent(name="streamer")(lambda: iter(["a"]))()
     traced()
     assert "result not measured (<list_iterator>)" in cli("show").out
+
+
+def test_show_lists_the_findings_of_a_boundary_the_worst_first(cli):
+    chat = [
+        {"role": "Orchestrator (-> Surfer)", "content": "Find the opening hours."},
+        {"role": "Surfer", "content": "The museum is open all day, and it is large. " * 300},
+    ]
+    Path("chat.json").write_text(json.dumps(chat))
+    Path("handspan.toml").write_text("thresholds.oversized-briefing = 2")
+    cli("import", "chat.json", "--store", "chat")
+    shown = cli("show", "--store", "chat").out
+    assert shown.index("error oversized-return") < shown.index("warning oversized-briefing")

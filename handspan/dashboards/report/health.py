@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from handspan.analyzers.economics.figures import Economics
+from handspan.dashboards.endings import Ending
 from handspan.dashboards.report.overview import Flag, HopHealth, Level
 from handspan.dashboards.report.run_detail import RunDetail, RunLimits
 from handspan.model.records import Kind, Severity, Shape, Status
@@ -48,6 +49,7 @@ class Crossing:
     sender: str
     agent: str
     status: Status
+    ending: Ending
     source: str | None
     started_at: datetime | None
     """None when its log had no clock."""
@@ -64,6 +66,10 @@ class Crossing:
     def key(self) -> str:
         """A boundary's id is unique only within its run."""
         return f"{self.run_id}-{self.boundary_id}"
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.ending in ("error", "unfinished")
 
     @property
     def load(self) -> float:
@@ -191,6 +197,8 @@ class Totals:
     hops: int
     failed: int
     unfinished: int
+    unjudged: int
+    """Those of the unfinished that ended, with no result from their tracer."""
     handed_on: int
     """Results for another agent. The next three figures are of these alone."""
     handed_on_tokens: int

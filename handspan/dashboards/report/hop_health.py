@@ -19,6 +19,7 @@ from handspan.model.names import plain_name
 from handspan.model.records import Boundary, Finding
 
 _LOSSES = ("dropped-field", "changed-value")
+_LEVELS: dict[str, Level] = {"ok": "ok", "unjudged": "info"}
 _STRETCHES = 12
 _RESULTS_FOR_A_TREND = 6
 
@@ -31,7 +32,7 @@ Numbered = list[tuple[int, Finding]]
 class _Tally:
     sender: str
     agent: str
-    statuses: Counter[str] = field(default_factory=Counter)
+    endings: Counter[str] = field(default_factory=Counter)
     tokens: int = 0
     sizes: list[int] = field(default_factory=list)
     largest: Crossing | None = None
@@ -46,12 +47,12 @@ class _Tally:
     @property
     def level(self) -> Level:
         levels: list[Level] = [finding.severity for finding in self.faults.values()]
-        levels.append("ok" if self.statuses.keys() == {"ok"} else "warning")
+        levels += (_LEVELS.get(ending, "warning") for ending in self.endings)
         return min(levels, key=LEVELS.index)
 
     def add(self, crossing: Crossing) -> None:
         size, largest = tokens_of(crossing), self.largest
-        self.statuses[crossing.status] += 1
+        self.endings[crossing.ending] += 1
         self.tokens += (crossing.briefing_tokens or 0) + size
         if crossing.standing:
             self.sizes.append(size)
@@ -110,7 +111,7 @@ def _loser(run: RunView, finding: Finding) -> Boundary | None:
 
 
 def _health(number: int, tally: _Tally, faults: int) -> HopHealth:
-    sizes, largest, statuses = tally.sizes, tally.largest, tally.statuses
+    sizes, largest, endings = tally.sizes, tally.largest, tally.endings
     flags: dict[str, Flag] = {}
     for fault, finding in sorted(tally.faults.items()):
         told = fault if fault <= faults else None
@@ -120,9 +121,10 @@ def _health(number: int, tally: _Tally, faults: int) -> HopHealth:
         sender=tally.sender,
         agent=tally.agent,
         level=tally.level,
-        calls=statuses.total(),
-        failed=statuses["error"],
-        unfinished=statuses["unfinished"],
+        calls=endings.total(),
+        failed=endings["error"],
+        unfinished=endings["unfinished"] + endings["unjudged"],
+        unjudged=endings["unjudged"],
         tokens=tally.tokens,
         results=len(sizes),
         p50_tokens=_percentile(sizes, 50),

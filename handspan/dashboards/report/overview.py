@@ -30,10 +30,12 @@ class HopHealth:
     sender: str
     agent: str
     level: Level
-    """That of its worst finding, and at least a warning if a call did not end well."""
+    """That of its worst finding; at least a warning for a failure, and a note if unjudged."""
     calls: int
     failed: int
     unfinished: int
+    unjudged: int
+    """Those of the unfinished that ended, with no result from their tracer."""
     tokens: int
     """Of all its briefings and results."""
     results: int
@@ -59,6 +61,10 @@ class HopHealth:
     change: float | None
     """How much the median result grew from the first half to the second; 1 is twice the size."""
     findings: tuple[Flag, ...]
+
+    @property
+    def failures(self) -> int:
+        return self.failed + self.unfinished - self.unjudged
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,6 +81,8 @@ class RunDetail:
     boundaries: int
     failed: int
     unfinished: int
+    unjudged: int
+    """Those of the unfinished that ended, with no result from their tracer."""
     findings: dict[Severity, int]
     steps: tuple[Step, ...]
     strands: tuple[Strand, ...]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from handspan.analyzers.run import RunView
+from handspan.dashboards.endings import ending_of
 from handspan.dashboards.report.evidence import RunEvidence
 from handspan.dashboards.report.health import Fate
 from handspan.dashboards.report.run_detail import Cell, RunDetail, RunLimits, Step, Strand
@@ -66,7 +67,7 @@ def run_detail(
         )
     if more:
         left_out["strands"] = "Other values are left out; handspan follow shows any of them."
-    statuses = Counter(boundary.status for boundary in run.boundaries)
+    endings = Counter(map(ending_of, run.boundaries))
     severities = Counter(finding.severity for finding in own)
     return RunDetail(
         run_id=first.run.run_id,
@@ -75,8 +76,9 @@ def run_detail(
         started_at=datetime.fromtimestamp(first.start_ns / 1e9, UTC) if first.timed else None,
         duration_ms=timeline.duration_ms,
         boundaries=len(numbers),
-        failed=statuses["error"],
-        unfinished=statuses["unfinished"],
+        failed=endings["error"],
+        unfinished=endings["unfinished"] + endings["unjudged"],
+        unjudged=endings["unjudged"],
         findings={level: severities[level] for level in SEVERITIES},
         steps=tuple(steps),
         strands=tuple(_strand(each, numbers, shown, content) for each in followed),

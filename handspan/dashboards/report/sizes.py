@@ -11,6 +11,7 @@ from itertools import compress
 
 from handspan.analyzers.run import RunView
 from handspan.analyzers.shelf import Shelf
+from handspan.dashboards.endings import ending_of
 from handspan.dashboards.report.health import Crossing, Hop, Standing, Trend
 from handspan.dashboards.text import clipped
 from handspan.model.records import Boundary
@@ -30,6 +31,7 @@ def crossing_of(boundary: Boundary, run: RunView) -> Crossing:
         sender=clipped(boundary.sender),
         agent=clipped(boundary.agent),
         status=boundary.status,
+        ending=ending_of(boundary),
         source=boundary.source and clipped(boundary.source),
         started_at=datetime.fromtimestamp(boundary.start_ns / 1e9, UTC) if boundary.timed else None,
         duration_ms=boundary.duration_ms,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from handspan.analyzers.grouping import findings_by
 from handspan.analyzers.rule import listed
 from handspan.dashboards.report.health import Hop, Limits, Totals, Trend, Verdict
-from handspan.dashboards.text import counted, counted_findings
+from handspan.dashboards.text import counted, counted_findings, not_judged
 from handspan.model.records import SEVERITIES
 from handspan.store.faults import Group
 
@@ -22,8 +22,10 @@ def verdict_of(totals: Totals, *, complete: bool) -> Verdict:
     sentences = [f"{tally or 'No findings'} in {scope}."]
     if totals.failed:
         sentences.append(f"{counted(totals.failed, 'boundary')} failed.")
-    if totals.unfinished:
-        sentences.append(f"{counted(totals.unfinished, 'boundary')} never finished.")
+    if never_finished := totals.unfinished - totals.unjudged:
+        sentences.append(f"{counted(never_finished, 'boundary')} never finished.")
+    if totals.unjudged:
+        sentences.append(not_judged(totals.unjudged))
     if not complete:
         sentences.append("A rule failed, so there may be faults that this report does not name.")
     detail = " ".join(sentences)
@@ -33,8 +35,10 @@ def verdict_of(totals: Totals, *, complete: bool) -> Verdict:
         return Verdict(levels[0], f"{faults} {to_do}", detail)
     if not complete:
         return Verdict("warning", "The check is incomplete", detail)
-    if totals.failed or totals.unfinished:
+    if totals.failed or never_finished:
         return Verdict("warning", "No faults, but not every agent ended well", detail)
+    if totals.unjudged:
+        return Verdict("warning", "No faults, but not every result was seen", detail)
     return Verdict("ok", "No faults found", detail)
 
 

@@ -39,14 +39,14 @@ class Survey:
         for crossing in crossings:
             self.sizes.add(crossing)
             self.boundaries.add((crossing, found.get(crossing.boundary_id, [])))
-            self._kinds[crossing.sender, crossing.agent, crossing.status, crossing.standing] += 1
+            self._kinds[crossing.sender, crossing.agent, crossing.ending, crossing.standing] += 1
         self.hops.add(run, crossings, found)
         self.ledger.add(run)
         self._runs_counted += bool(crossings or findings)
         if crossings:
             # Most errors, then most that did not end well, then lesser findings; then the newest.
             errors, *lesser = (sum(f.severity == s for f in findings) for s in SEVERITIES)
-            harm = errors, sum(c.status != "ok" for c in crossings), *lesser, self.runs.seen
+            harm = errors, sum(c.went_wrong for c in crossings), *lesser, self.runs.seen
             self.runs.add((crossings[0].run_id, [-figure for figure in harm]))
 
     def numbered(self, findings: Sequence[Finding]) -> Numbered:
@@ -55,9 +55,9 @@ class Survey:
         return sorted(((n, finding) for n, finding in numbered if n), key=lambda each: each[0])
 
     def totals(self) -> Totals:
-        statuses, standings = Counter[str](), Counter[str | None]()
-        for (_, _, status, standing), count in self._kinds.items():
-            statuses[status] += count
+        endings, standings = Counter[str](), Counter[str | None]()
+        for (_, _, ending, standing), count in self._kinds.items():
+            endings[ending] += count
             standings[standing] += count
         handed_on = self.sizes.handed_on()
         findings = findings_by(self._groups, "severity")
@@ -67,8 +67,9 @@ class Survey:
             boundaries=self.boundaries.seen,
             agents=len({kind[1] for kind in self._kinds}),
             hops=len({kind[:2] for kind in self._kinds}),
-            failed=statuses["error"],
-            unfinished=statuses["unfinished"],
+            failed=endings["error"],
+            unfinished=endings["unfinished"] + endings["unjudged"],
+            unjudged=endings["unjudged"],
             handed_on=len(handed_on),
             handed_on_tokens=sum(handed_on),
             median_tokens=median_low(handed_on) if handed_on else None,
@@ -83,7 +84,6 @@ def _rank(candidate: tuple[Crossing, Numbered]) -> tuple[int, bool, float, int]:
     """Errors, then what did not end well, then lesser findings; the fullest budget first."""
     crossing, found = candidate
     severity = SEVERITIES.index(found[0][1].severity) if found else len(SEVERITIES)
-    ended_well = crossing.status == "ok"
-    if not ended_well:
+    if crossing.went_wrong:
         severity = min(severity, SEVERITIES.index("warning"))
-    return severity, ended_well, -crossing.load, -tokens_of(crossing)
+    return severity, not crossing.went_wrong, -crossing.load, -tokens_of(crossing)

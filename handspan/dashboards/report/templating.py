@@ -6,6 +6,7 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from handspan.dashboards.costs import KEY, cost_of, headlines, sheets
+from handspan.dashboards.endings import ENDINGS
 from handspan.dashboards.report.agent_map import map_of
 from handspan.dashboards.report.cells import fields_kept, growth, name_parts, reach, share
 from handspan.dashboards.report.health import STANDINGS
@@ -30,7 +31,7 @@ def environment(finalize: Callable[[object], object], *, autoescape: bool) -> En
     made.filters.update(counted_findings=counted_findings, headlines=headlines, sheets=sheets)
     made.filters.update(agent_map=map_of, dollars=cost_of, fields_kept=fields_kept)
     made.filters.update(growth=growth, name_parts=name_parts, reach=reach, share=share)
-    made.globals.update(COST_KEY=KEY, BAND=BAND, STANDINGS=STANDINGS)
+    made.globals.update(COST_KEY=KEY, BAND=BAND, STANDINGS=STANDINGS, ENDINGS=ENDINGS)
     return made
 
 

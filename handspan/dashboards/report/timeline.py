@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from handspan.analyzers.run import RunView
+from handspan.dashboards.endings import ending_of
 from handspan.model.records import Boundary
 
 
@@ -21,7 +22,7 @@ class Timeline:
         """One that has no end runs to the edge."""
         start = self.places[boundary.start_ns]
         end = 1.0 if boundary.end_ns is None else self.places[boundary.end_ns]
-        if boundary.status == "unfinished":
+        if ending_of(boundary) == "unfinished":
             end = 1.0
         return round(start, 4), round(max(start, end), 4)
 

@@ -139,7 +139,8 @@ SELECT
     countIf(record = 'model_call') AS model_calls,
     (
         SELECT sum(toUInt64OrZero(value)) FROM internal_state FINAL WHERE topic = 'damaged_lines'
-    ) AS damaged_lines
+    ) AS damaged_lines,
+    (SELECT count() FROM internal_sightings FINAL) AS other_spans
 FROM internal_live
 """
 _BY_SEVERITY = """
@@ -186,7 +187,10 @@ FROM (
         argMin(label, start_ns), fromUnixTimestamp64Micro(intDiv(min(start_ns), 1000), 'UTC'),
         countIf(record = 'boundary'), sum(coalesce(result_tokens, 0)),
         countIf(record = 'model_call'), {_FAILED},
-        countIf(record = 'boundary' AND coalesce(status, '') = 'unfinished')
+        countIf(
+            record = 'boundary' AND coalesce(status, '') = 'unfinished'
+            AND (NOT assembled OR end_ns IS NULL)
+        )
     FROM internal_live WHERE run_id IN given GROUP BY run_id
 ) AS s LEFT JOIN (
     SELECT run_id, {_BY_SEVERITY} FROM findings WHERE run_id IN given GROUP BY run_id

@@ -146,7 +146,8 @@ SELECT
     count(*) FILTER (record = 'model_call') AS model_calls,
     (
         SELECT coalesce(sum(value::BIGINT), 0) FROM internal.state WHERE name = 'damaged_lines'
-    ) AS damaged_lines
+    ) AS damaged_lines,
+    (SELECT count(*) FROM internal.sightings) AS other_spans
 FROM internal.spans
 """
 
@@ -192,7 +193,9 @@ FROM near JOIN (
         coalesce(sum(result_tokens), 0)::BIGINT AS result_tokens,
         count(*) FILTER (record = 'model_call') AS model_calls,
         count(*) FILTER (record = 'boundary' AND status = 'error') AS failed,
-        count(*) FILTER (record = 'boundary' AND status = 'unfinished') AS unfinished
+        count(*) FILTER (
+            record = 'boundary' AND status = 'unfinished' AND (NOT assembled OR end_ns IS NULL)
+        ) AS unfinished
     FROM internal.spans SEMI JOIN near USING (run_id) GROUP BY run_id
 ) USING (run_id) LEFT JOIN (
     SELECT run_id, {_BY_SEVERITY}

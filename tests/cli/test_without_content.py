@@ -1,0 +1,44 @@
+"""Spans of a tracer that marks no agent, or captures no content, are told of as what they are."""
+
+import json
+from pathlib import Path
+
+from handspan.store import open_store
+from tests.importers.span_files import saved, trace
+
+
+def import_bare_spans(cli):
+    Path("otlp.json").write_bytes(saved("otlp.json", trace(marked=False)))
+    cli("import", "otlp.json")
+
+
+def test_doctor_says_why_the_spans_gave_no_boundary(cli):
+    import_bare_spans(cli)
+    spans = len(trace(marked=False))
+    assert f"Other tracers sent {spans} spans, and none is marked" in cli("doctor").out
+
+
+def test_an_agent_whose_result_was_not_sent_did_not_fail(cli):
+    Path("handspan.toml").write_text('agent_spans = ["triage", "researcher"]')
+    import_bare_spans(cli)
+    cli("report", "-o", "report.json")
+    report = json.loads(Path("report.json").read_text())
+    assert report["verdict"] == {
+        "level": "warning",
+        "headline": "No faults, but not every result was seen",
+        "detail": "No findings in 2 boundaries of 1 run. "
+        "2 boundaries could not be judged: the tracer sent no result content.",
+    }
+    assert [(hop["level"], hop["unjudged"]) for hop in report["hop_health"]] == [("info", 1)] * 2
+    outer, inner = report["runs"][0]["steps"]
+    assert inner["end"] < outer["end"] == 1
+
+    cli("report", "-o", "report.md")
+    markdown = Path("report.md").read_text()
+    assert "| triage → researcher | info | 1 | – | – | – | – | – | – | 0 |" in markdown
+    assert "| triage → researcher | no result sent |" in markdown
+    with open_store(Path(".handspan")) as store:
+        assert [listed.unfinished for listed in store.page(1).runs] == [0]
+    shown = cli("show").out
+    assert shown.count("no result sent") == 2
+    assert shown.endswith(report["verdict"]["detail"] + "\n")
