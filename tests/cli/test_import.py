@@ -104,3 +104,10 @@ def test_a_long_import_shows_progress_and_writes_in_batches(cli, sql, monkeypatc
     assert ran.err.startswith("Importing: ")
     assert (ran.json["runs"], ran.json["new"], ran.json["model_calls"]) == (3, 3, 6)
     assert sql("SELECT count(*) AS n FROM model_calls") == [{"n": 6}]
+
+
+def test_an_empty_session_is_not_taken_for_a_subagents_file(cli):
+    Path("8a69e93c-e842-471d-a053-5c316757e5e9.jsonl").touch()
+    imported = cli("import", "8a69e93c-e842-471d-a053-5c316757e5e9.jsonl")
+    assert imported.code == 0
+    assert imported.out.startswith("Found no boundary: what you named is empty, or a subagent's.")

@@ -91,7 +91,8 @@ class Outcome:
         elif tally.logs:
             yield f"Read {logs} and found no boundary: no agent hands work to another."
         else:
-            yield "Found no boundary. A subagent's files are read with its session: import that."
+            yield "Found no boundary: what you named is empty, or a subagent's."
+            yield "  A subagent's files are read with its session: import that."
         if self.net_new < 0:
             undone = counted(-self.net_new, "boundary")
             yield f"  Took back {undone} that an earlier, incomplete trace had suggested."
