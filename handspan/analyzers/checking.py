@@ -53,18 +53,30 @@ def judged(
     """Each run with its findings. A rule that raises is added to `failures`."""
     rules = chosen_rules(settings.select, settings.ignore)
     for records in runs:
-        findings: list[Finding] = []
         with _without_collections():
-            run = RunView(records.boundaries, settings, records.model_calls, habits)
-            for rule in rules:
-                try:
-                    findings += _findings_of(rule, run)
-                except Exception as error:
-                    failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
-            if findings:
-                findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
-            run.forget()
+            findings = _judge(records, rules, settings, habits, failures)
         yield records, findings
+
+
+def _judge(
+    records: RunRecords,
+    rules: Sequence[Rule],
+    settings: Settings,
+    habits: Habits | None,
+    failures: dict[str, str],
+) -> list[Finding]:
+    """What the rules opened is freed when this returns, before the collector can look at it."""
+    run = RunView(records.boundaries, settings, records.model_calls, habits)
+    findings: list[Finding] = []
+    for rule in rules:
+        try:
+            findings += _findings_of(rule, run)
+        except Exception as error:
+            failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
+    if findings:
+        findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
+    run.forget()
+    return findings
 
 
 @contextmanager

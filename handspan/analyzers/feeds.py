@@ -77,8 +77,7 @@ class Feeds:
         if result := self.pieces(self._run.result(boundary)):
             for anchor, beside in result.anchors().items():
                 self._recent[anchor].append((boundary, beside))
-            given = self.pieces(self._run.briefing(boundary)) if result.phrases else None
-            for phrase in result.phrases.difference(given.every_phrase() if given else ()):
+            for phrase in result.phrases_not_in(self.pieces(self._run.briefing(boundary))):
                 self._authors[phrase] = None if phrase in self._authors else boundary
 
     def _find_feeders(self, boundary: Boundary) -> list[Boundary]:
@@ -122,11 +121,12 @@ class Feeds:
         """Those of whose own words it holds a passage, the latest first."""
         if not self._authors:
             return []
-        phrases = self._authors.keys() & briefing.every_phrase()
-        for feeder in feeders[:_RECENT] if phrases else ():
-            if result := self.pieces(self._run.result(feeder)):
-                # These came by way of that feeder.
-                phrases.difference_update(result.every_phrase())
+        results = map(self._run.result, feeders[:_RECENT])
+        relayed = list(filter(None, map(self.pieces, results)))
+        phrases = self._authors.keys() & briefing.every_phrase(besides=relayed)
+        for result in relayed if phrases else ():
+            # These came by way of that feeder.
+            phrases.difference_update(result.every_phrase())
         authors = (self._authors[phrase] for phrase in phrases)
         quoted = Counter(author.boundary_id for author in authors if author)
         return [
@@ -145,7 +145,8 @@ class Feeds:
     def _candidates(self, briefing: Contents) -> list[Boundary]:
         """The likeliest sources, the latest first. A rare anchor counts for more."""
         scores: dict[str, float] = defaultdict(float)
-        for anchor in (briefing.values | briefing.terms) & self._recent.keys():
+        anchors = self._recent.keys()
+        for anchor in (anchors & briefing.values) | (anchors & briefing.terms):
             for boundary, beside in self._recent[anchor]:
                 if beside <= briefing.terms:
                     scores[boundary.boundary_id] += 1 / len(self._recent[anchor])

@@ -21,7 +21,7 @@ def results_held(run: RunView, step: Boundary, before: dict[str, float]) -> dict
     if step.facts.get(facts.INFERRED):
         sources = said_to_carry(run, step)
         return {s.boundary_id: s.result.tokens * share for s, share in sources if s.result}
-    if (briefing := run.briefing(step)) is None:
+    if run.derived(_answering) <= {step.agent} or (briefing := run.briefing(step)) is None:
         return {}
     # `Feeds` names the likeliest sources only, which in a long history are the latest.
     known = (run.by_id[id_] for id_ in heapq.nlargest(_FOLLOWED, before, key=before.__getitem__))
@@ -43,6 +43,10 @@ def results_held(run: RunView, step: Boundary, before: dict[str, float]) -> dict
         held[id_] = tokens
         room -= tokens
     return held
+
+
+def _answering(run: RunView) -> set[str]:
+    return {boundary.agent for boundary in run.boundaries if boundary.result}
 
 
 def _values(run: RunView, source: Boundary) -> list[str]:

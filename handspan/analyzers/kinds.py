@@ -5,11 +5,12 @@ and spares comparing their values, or working out what feeds what.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from handspan.model.columns import Column
 from handspan.model.contents import Contents
-from handspan.model.identifiers import identifying_columns
+from handspan.model.deriving import Deriving
+from handspan.model.identifiers import identifying_columns, is_placeholder
 from handspan.model.names import FieldPath, plain_name
 
 _COMPARED = 1000
@@ -20,62 +21,65 @@ class Kind(NamedTuple):
     identifying: frozenset[str]
 
 
-Identified = dict[Kind, set[str]]
-"""The kinds of records that have identifiers, each with those."""
+class Kinds(Deriving):
+    """The kinds of records that have identifiers, in one payload or in several."""
+
+    def __init__(self, *payloads: Contents) -> None:
+        super().__init__()
+        self._columns: dict[Kind, list[tuple[Contents, Column]]] = defaultdict(list)
+        for contents in payloads:
+            for kind, columns in contents.derived(_identified):
+                self._columns[kind] += [(contents, column) for column in columns]
+
+    def paths_of_copies(self, target: Contents) -> set[FieldPath]:
+        """Where in `target` a record may be a copy that lacks an identifier of its original."""
+        if not self._columns or not target.columns.objects:
+            return set()
+        keys, records = target.derived(_keys), target.derived(_records)
+        if len(self._columns) * len(keys) > _COMPARED:
+            return set(keys)
+        lone = {path for path, record in target.columns.objects if len(record) == 1}
+        paths: set[FieldPath] = set()
+        for kind in self._columns:
+            lacking = [
+                path
+                for path, own in keys.items()
+                if (shared := kind.names.intersection(own))
+                and (len(shared) > 1 or path in lone or shared & kind.identifying)
+                # Records that have ids of their own under these names have lost none.
+                and not all(_all_have(records[path], own.get(name)) for name in kind.identifying)
+            ]
+            if lacking and not self.derived(Kinds._identifiers, kind) <= target.values:
+                paths.update(lacking)
+        return paths
+
+    def _identifiers(self, kind: Kind) -> set[str]:
+        return set().union(*(held.spellings(column) for held, column in self._columns[kind]))
 
 
-def identified_in(contents: Contents) -> Identified:
-    return contents.derived(_identified)
+def _all_have(records: list[dict[str, Any]], key: str | None) -> bool:
+    return key is not None and not any(is_placeholder(record.get(key)) for record in records)
 
 
-def identified_in_all(payloads: Iterable[Contents]) -> Identified:
-    found: Identified = defaultdict(set)
-    for contents in payloads:
-        for kind, identifiers in identified_in(contents).items():
-            found[kind] |= identifiers
-    return found
+def _keys(contents: Contents) -> dict[FieldPath, dict[str, str]]:
+    """Of the records at each path, by plain name."""
+    outer = (column for column in contents.columns.all if column.inner)
+    return {column.path: {plain_name(key): key for key in column.inner} for column in outer}
 
 
-def paths_of_copies(originals: Identified, target: Contents) -> set[FieldPath]:
-    """Where in `target` a record may be a copy that lacks an identifier of its original."""
-    if not originals or not target.columns.objects:
-        return set()
-    names = target.derived(_names)
-    if len(originals) * len(names) > _COMPARED:
-        return set(names)
-    lone = {path for path, record in target.columns.objects if len(record) == 1}
-    paths: set[FieldPath] = set()
-    for kind, identifiers in originals.items():
-        alike = [
-            path
-            for path, own in names.items()
-            if len(own & kind.names) >= (1 if path in lone or own & kind.identifying else 2)
-        ]
-        if alike and not _has_all(target, identifiers):
-            paths.update(alike)
-    return paths
+def _records(contents: Contents) -> dict[FieldPath, list[dict[str, Any]]]:
+    records = defaultdict(list)
+    for path, record in contents.columns.objects:
+        records[path].append(record)
+    return records
 
 
-def _has_all(contents: Contents, identifiers: set[str]) -> bool:
-    """Its own identifiers are looked at first, which spares spelling out its other values."""
-    is_own = any(identifiers <= own for own in identified_in(contents).values())
-    return is_own or identifiers <= contents.values
-
-
-def _names(contents: Contents) -> dict[FieldPath, set[str]]:
-    names = defaultdict(set)
-    for column in contents.columns.all[1:]:
-        names[column.path[:-1]].add(plain_name(column.path[-1]))
-    return names
-
-
-def _identified(contents: Contents) -> Identified:
+def _identified(contents: Contents) -> list[tuple[Kind, list[Column]]]:
     by_path = defaultdict(list)
     for column in identifying_columns(contents):
         by_path[column.path[:-1]].append(column)
-    found: Identified = defaultdict(set)
+    found = []
     for path, columns in by_path.items():
         identifying = frozenset(plain_name(column.path[-1]) for column in columns)
-        kind = Kind(frozenset(contents.derived(_names)[path]), identifying)
-        found[kind].update(*map(contents.spellings, columns))
+        found.append((Kind(frozenset(contents.derived(_keys)[path]), identifying), columns))
     return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from handspan.analyzers.feeds import Feeds
-from handspan.analyzers.kinds import Identified, identified_in_all, paths_of_copies
+from handspan.analyzers.kinds import Kinds
 from handspan.analyzers.lineage import Loss, Value, lost_inside, trace_back
 from handspan.analyzers.passthrough import Dropped, dropped_identifiers
 from handspan.analyzers.run import RunView, payloads_of
@@ -86,7 +86,8 @@ def _signs_of_lack(
     ):
         yield from ((name, sign) for name in (_blank_identifiers(contents) if contents else ()))
     for name in identifiers:
-        if result and len(words := name_words(name)) > 1 and _says_it_lacks(words, result.text):
+        words = name_words(name)
+        if result and len(words) > 1 and _says_it_lacks(words, result):
             yield name, "says that it lacks it"
 
 
@@ -102,8 +103,8 @@ def _blank_identifiers(contents: Contents) -> Iterable[str]:
     return dict.fromkeys(name for _, name in sorted(blank))
 
 
-def _says_it_lacks(words: Sequence[str], text: str) -> bool:
-    if words[0] not in text:
+def _says_it_lacks(words: Sequence[str], result: Contents) -> bool:
+    if not (text := result.text_with(words)):
         return False
     for name in re.finditer("[ _-]?".join(map(re.escape, words)), text):
         start, end = name.span()
@@ -136,7 +137,7 @@ def _dropped_on_the_way(
     def dropped_from(source: Contents | None) -> list[Dropped]:
         return list(dropped_identifiers(source, briefing, returned=False)) if source else []
 
-    if paths_of_copies(run.derived(_returned_records), briefing):
+    if run.derived(_returned_records).paths_of_copies(briefing):
         for feeder in run.derived(Feeds).feeders(reader):
             yield from ((feeder, dropped) for dropped in dropped_from(run.result(feeder)))
     if parent := run.parent(reader):
@@ -145,8 +146,8 @@ def _dropped_on_the_way(
             yield from ((parent, dropped) for dropped in not_briefed)
 
 
-def _returned_records(run: RunView) -> Identified:
-    return identified_in_all(filter(None, map(run.result, run.boundaries)))
+def _returned_records(run: RunView) -> Kinds:
+    return Kinds(*filter(None, map(run.result, run.boundaries)))
 
 
 def _left_out_of_result(run: RunView, boundary: Boundary) -> Iterator[Inferred]:

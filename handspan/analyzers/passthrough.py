@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from handspan.analyzers.kinds import identified_in, paths_of_copies
+from handspan.analyzers.kinds import Kinds
 from handspan.analyzers.lineage import Value
 from handspan.analyzers.rows import Originals, Row, rows_in
 from handspan.model.contents import Contents, strings_of
@@ -38,7 +38,7 @@ def dropped_identifiers(source: Contents, target: Contents, *, returned: bool) -
     """
     if source.hashed or target.hashed or not target.whole:
         return
-    if not (paths := paths_of_copies(identified_in(source), target)):
+    if not (paths := source.derived(Kinds).paths_of_copies(target)):
         return
     originals = source.derived(Originals)
     told: Counter[str] = Counter()

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, filterfalse, islice
 
 from handspan.model.contents import Contents
 from handspan.model.identifiers import identifiers_in_text, identifying_columns
 from handspan.model.names import plain_name
-from handspan.model.values import canonical, unescaped
+from handspan.model.values import Scalar, canonical, unescaped
 from handspan.model.words import terms_in, words_in
 
 Phrase = int
@@ -35,13 +36,13 @@ class Pieces:
     @cached_property
     def named(self) -> dict[str, set[str]]:
         named: dict[str, set[str]] = defaultdict(set)
-        spelling = self.contents.spelling
-        has_lines = any("\n" in text for text in self.contents.columns.strings)
+        with_lines = (text for text in self.contents.columns.strings if "\n" in text)
+        lists: dict[Scalar, list[str]] = {t: items for t in with_lines if (items := _items(t))}
         for column in self.contents.columns.filled:
             own = named[plain_name(column.path[-1]) if column.path else ""]
-            if has_lines and any(lists := list(map(_items, column.scalars))):
-                for items, value in zip(lists, column.scalars, strict=True):
-                    own.update(items or [spelling(value)])
+            if lists and not lists.keys().isdisjoint(column.scalars):
+                for value in column.scalars:
+                    own.update(lists.get(value) or [self.contents.spelling(value)])
             else:
                 own |= self.contents.spellings(column)
         return dict(named)
@@ -69,19 +70,28 @@ class Pieces:
     @cached_property
     def phrases(self) -> set[Phrase]:
         """Its texts, cut into phrases that do not overlap."""
-        return set(chain.from_iterable(every[::_PHRASE_WORDS] for every in self._phrased))
+        return self.phrases_not_in(None)
 
-    def every_phrase(self) -> Iterator[Phrase]:
-        """A phrase from each word on."""
-        return chain.from_iterable(self._phrased)
+    def every_phrase(self, besides: Iterable[Pieces] = ()) -> Iterator[Phrase]:
+        """A phrase from each word on. Texts that one of `besides` has too are left out."""
+        texts = set(self._phrased).difference(*(other._phrased for other in besides))
+        return chain.from_iterable(map(self._phrased.__getitem__, texts))
 
     @cached_property
-    def _phrased(self) -> list[Sequence[Phrase]]:
+    def _phrased(self) -> dict[str, Sequence[Phrase]]:
         if self.contents.hashed:
-            return []
-        long = [text for text in self.contents.columns.strings if len(text) >= 24]
+            return {}
+        long = (text for text in self.contents.columns.strings if len(text) >= 24)
         # Its spelling has the same words, unless escapes are in the way, and is asked for again.
-        return [self._phrases_of(t if "\\" in t else self.contents.spelling(t)) for t in long]
+        return {t: self._phrases_of(t if "\\" in t else self.contents.spelling(t)) for t in long}
+
+    def phrases_not_in(self, other: Pieces | None) -> set[Phrase]:
+        """Those of its `phrases` that stand nowhere in `other`."""
+        known = other._phrased if other and self._phrased else {}
+        own = (every[::_PHRASE_WORDS] for t, every in self._phrased.items() if t not in known)
+        if phrases := set(chain.from_iterable(own)):
+            phrases.difference_update(*known.values())
+        return phrases
 
     @cached_property
     def _phrase_set(self) -> set[Phrase]:
@@ -132,7 +142,9 @@ def _phrases(text: str) -> Sequence[Phrase]:
     """Of a spelling, or a text with escapes: one from each word on, packed, since they are kept."""
     words = words_in(unescaped(text).casefold() if "\\" in text else text)
     rows = zip(*[words[at:] for at in range(_PHRASE_WORDS)], strict=False)
-    return array("q", list(map(hash, rows)))
+    hashes = list(map(hash, rows))
+    # An array takes bytes several times faster than it takes numbers.
+    return array("q", struct.pack(f"{len(hashes)}q", *hashes))
 
 
 def _quotes(text: str) -> list[str]:
@@ -141,12 +153,10 @@ def _quotes(text: str) -> list[str]:
     return [" ".join(words[at : at + _PHRASE_WORDS]) for at in range(0, len(words), step)]
 
 
-def _items(value: object) -> list[str]:
+def _items(text: str) -> list[str]:
     """Of a text that is mostly a list, its items, which may go on in any other layout."""
-    if not isinstance(value, str) or "\n" not in value:
-        return []
-    items = _ITEM.findall("\n" + value)
-    is_list = len(items) > 1 and sum(map(len, items)) * 2 > len(value)
+    items = _ITEM.findall("\n" + text)
+    is_list = len(items) > 1 and sum(map(len, items)) * 2 > len(text)
     return [canonical(item.strip("*`. \r")) for item in items] if is_list else []
 
 
@@ -187,17 +197,20 @@ def _mostly_held(result: Pieces, into: Pieces) -> list[tuple[str, str]]:
 
 def is_other_work(result: Pieces, own_briefing: Pieces | None, into: Pieces) -> bool:
     """Whether `into` has another order's id and none of this one's, or the like."""
+    if _is_all_in(result, into):
+        return False
     for source in filter(None, (result, own_briefing)):
         for name, values in source.identifiers.items():
             others = into.identifiers.get(name)
             if others and name != "id" and others.isdisjoint(values):
-                return not _is_all_in(result, into)
+                return True
     return False
 
 
 def _is_all_in(result: Pieces, into: Pieces) -> bool:
     """An identified result that is there whole outweighs an id that its agent changed."""
-    return bool(result.identifiers) and all(into.contents.has(value) for _, value in result.sample)
+    is_whole = all(into.contents.has(value) for _, value in result.sample)
+    return is_whole and bool(identifying_columns(result.contents) or result.identifiers)
 
 
 def _shares_identity(result: Pieces, values: set[str]) -> bool:

@@ -53,7 +53,7 @@ class Rule:
 def quoted(value: object) -> str:
     """A captured value as a message shows it: on one line, and short."""
     if isinstance(value, str):
-        value = " ".join(value.split())
+        value = " ".join(value.split(maxsplit=_QUOTED_CHARS)[:_QUOTED_CHARS])
         if len(value) > _QUOTED_CHARS:
             value = value[: _QUOTED_CHARS - 1].rstrip() + "…"
     text = json.dumps(value, ensure_ascii=False)

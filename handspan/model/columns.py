@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
 from handspan.model import limits
@@ -48,7 +49,7 @@ class Columns:
         """Those that are set."""
         self.bracketed: list[str] = []
         """The strings that may hold JSON, as they were before it was opened."""
-        self._add(self.all[0], data, 0, is_opened=False)
+        self._add(self.all[0], [(None, data)], 0, is_opened=False)
 
     def named(self, name: str) -> list[Column]:
         """Those that a declared name means."""
@@ -69,34 +70,48 @@ class Columns:
     def _by_name(self) -> dict[str, list[Column]]:
         return by_name(self.all[1:])
 
-    def _add(self, column: Column, value: Any, depth: int, is_opened: bool) -> None:
-        column.places.append(len(self.held))
-        if isinstance(value, str) and ("{" in value or "[" in value):
-            if not is_opened:
-                self.bracketed.append(value)
-            value, is_opened = embedded_json(value) or value, True
-        self.held.append(value)
-        if isinstance(value, str):
-            if not value or value.isspace():
-                return
-            self.strings.append(value)
-        elif isinstance(value, dict):
+    def _add(
+        self, outer: Column, items: Iterable[tuple[str | None, Any]], depth: int, is_opened: bool
+    ) -> None:
+        """An object's fields or, with None for their keys, a list's items."""
+        held = self.held
+        for key, value in items:
+            column = outer if key is None else outer.inner.get(key) or self._new(outer, key)
+            column.places.append(len(held))
+            held.append(value)
+            if isinstance(value, str):
+                if "{" in value or "[" in value:
+                    if not is_opened:
+                        self.bracketed.append(value)
+                    if opened := embedded_json(value):
+                        held[-1] = opened
+                        self._enter(column, opened, depth, is_opened=True)
+                        continue
+                elif not value or value.isspace():
+                    continue
+                self.strings.append(value)
+            elif isinstance(value, (dict, list)):
+                self._enter(column, value, depth, is_opened)
+                continue
+            elif value is None:
+                continue
+            if not column.scalars:
+                self.filled.append(column)
+            column.scalars.append(value)
+
+    def _enter(
+        self, column: Column, value: dict[str, Any] | list[Any], depth: int, is_opened: bool
+    ) -> None:
+        if isinstance(value, dict):
             self.objects.append((column.path, value))
-            for key, item in value.items() if depth <= limits.MEASURED_LEVELS else ():
-                if key not in column.inner:
-                    column.inner[key] = Column((*column.path, key))
-                    self.all.append(column.inner[key])
-                self._add(column.inner[key], item, depth + 1, is_opened)
-            return
-        elif isinstance(value, list):
-            for item in value if depth <= limits.MEASURED_LEVELS else ():
-                self._add(column, item, depth + 1, is_opened)
-            return
-        elif value is None:
-            return
-        if not column.scalars:
-            self.filled.append(column)
-        column.scalars.append(value)
+        if depth <= limits.MEASURED_LEVELS:
+            items = value.items() if isinstance(value, dict) else zip(repeat(None), value)
+            self._add(column, items, depth + 1, is_opened)
+
+    def _new(self, outer: Column, key: str) -> Column:
+        column = outer.inner[key] = Column((*outer.path, key))
+        self.all.append(column)
+        return column
 
 
 _Placed = TypeVar("_Placed", Column, Field)

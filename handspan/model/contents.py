@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,8 @@ class Contents(Deriving):
         self.texts = texts or Texts()
         self._spelt = _hash_of if hashed else self.texts.remembering(canonical)
         self._spellings: dict[Column, set[str]] = {}
+        self._values: set[str] = set()
+        """Of the columns that are spelt so far."""
         self.data = data
         self.whole = whole
         """False when part of it was cut, redacted or unreadable, so that absence proves nothing."""
@@ -89,7 +91,20 @@ class Contents(Deriving):
 
     @cached_property
     def values(self) -> set[str]:
-        return set().union(*map(self.spellings, self.columns.filled))
+        self._values.update(*map(self.spellings, self._unspelt))
+        return self._values
+
+    @cached_property
+    def _unspelt(self) -> Iterator[Column]:
+        return iter(self.columns.filled)
+
+    def _is_a_value(self, spelling: str) -> bool:
+        """Spells no more columns than it takes to tell."""
+        while spelling not in self._values:
+            if (column := next(self._unspelt, None)) is None:
+                return False
+            self._values |= self.spellings(column)
+        return True
 
     def spellings(self, column: Column) -> set[str]:
         if column not in self._spellings:
@@ -101,11 +116,26 @@ class Contents(Deriving):
     @cached_property
     def text(self) -> str:
         """All its strings and keys, case-folded, with white space evened out."""
+        return "\n".join(map(self._evened, self._strings))
+
+    def text_with(self, words: Iterable[str]) -> str:
+        """The lines of `text` that have all these words, without evening out the others."""
+        found = self._folded
+        for word in words:
+            found = [text for text in found if word in text]
+        return "\n".join(map(evened, found))
+
+    @cached_property
+    def _strings(self) -> list[str]:
         # Text around embedded JSON, and JSON's own escapes, are only in the unopened strings.
         strings = self.columns.strings + self.columns.bracketed
         strings += [unescaped(s) for s in strings if "\\" in s]
-        strings += dict.fromkeys(column.path[-1] for column in self.columns.all[1:])
-        return "\n".join(map(self._evened, dict.fromkeys(strings)))
+        strings += [column.path[-1] for column in self.columns.all[1:]]
+        return list(dict.fromkeys(strings))
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return list(map(str.casefold, self._strings))
 
     def _evened(self, text: str) -> str:
         """A long text was evened out already, for its spelling."""
@@ -160,7 +190,7 @@ class Contents(Deriving):
 
     def has(self, spelling: str) -> bool:
         """Whether a value, in its compared form, is here under any name or inside any text."""
-        if spelling in self.values:
+        if self._is_a_value(spelling):
             return True
         if self.hashed:
             return spelling in self.terms

@@ -14,7 +14,8 @@ _LOOKS_LIKE_ONE = re.compile(
     _LETTERS + r"[-_]\d{4}[\w-]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 # In a text the number is sought first, which is much quicker than trying at every letter.
-_NUMBER = re.compile(r"[-_]\d{4}[\dA-Za-z-]*")
+# One pattern for each mark, since the engine skips fast only to a fixed character.
+_NUMBERS = [re.compile(mark + r"\d{4}[\dA-Za-z-]*") for mark in "-_"]
 _LETTERS_BEFORE = re.compile(rf"(?<![A-Za-z0-9/=_%.-]){_LETTERS}\Z")
 _ABOUT_AN_ID = PLUMBING | {"type", "kind", "token", "field", "column", "prefix", "format", "length"}
 _API_PREFIXES = ("chatcmpl-", "msg_", "resp_", "call_", "toolu_", "fc_", "rs_", "run-", "lc_run")
@@ -75,7 +76,15 @@ def _identifying_columns(contents: Contents) -> list[Column]:
     named = (column for column in contents.columns.filled if column.path)
     if contents.hashed:
         return [column for column in named if is_identifier_name(column.path[-1])]
-    return [column for column in named if any(map(_test_for(column.path[-1]), column.scalars))]
+    return list(filter(_holds_one, named))
+
+
+def _holds_one(column: Column) -> bool:
+    if (test := _test_for(column.path[-1])) is not _looks_like_one:
+        return any(map(test, column.scalars))
+    # Most columns hold none, and this rules their values out without a call for each.
+    words = {value for value in column.scalars if isinstance(value, str) and " " not in value}
+    return any(map(test, filter(_LOOKS_LIKE_ONE.match, words)))
 
 
 def identifiers_in_text(contents: Contents) -> list[str]:
@@ -85,9 +94,10 @@ def identifiers_in_text(contents: Contents) -> list[str]:
 
 def _identifiers_in_text(contents: Contents) -> list[str]:
     text = "\n".join(contents.columns.strings)
+    numbers = (number for pattern in _NUMBERS for number in pattern.finditer(text))
     found = (
         letters[0] + number[0]
-        for number in _NUMBER.finditer(text)
+        for number in sorted(numbers, key=lambda number: number.start())
         if (letters := _LETTERS_BEFORE.search(text, max(number.start() - 8, 0), number.start()))
     )
     return list(dict.fromkeys(found))

@@ -1,6 +1,6 @@
 """Evening out text, and cutting case-folded text into words and terms.
 
-A pattern says what each is. On a long text, blanking the characters between them and splitting
+A pattern says what each is. On most texts, blanking the characters between them and splitting
 gives the same list several times faster.
 """
 
@@ -14,13 +14,17 @@ SPACED = r"0-9a-z\u00c0-\u052f"
 
 _JOINERS = "-_.@"
 _TERM = re.compile(rf"[{SPACED}]+(?:[{_JOINERS}][{SPACED}]+)*|[^\W_{SPACED}]+")
-_LOOSE_JOINER = re.compile(rf"[{_JOINERS}](?:(?![{SPACED}])|(?<![{SPACED}].))")
+# One pattern for each, since the engine skips fast only to a fixed character.
+_LOOSE_JOINERS = {
+    joiner: re.compile(rf"{re.escape(joiner)}(?:(?![{SPACED}])|(?<![{SPACED}].))")
+    for joiner in _JOINERS
+}
 # Scripts that are written without spaces are compared by pairs of characters.
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _ASCII = bytes(range(128))
 _EVENING = bytes(32 if c < 128 and chr(c).isspace() else c for c in range(256)).lower()
-_GAP = re.compile(b"  +")
+_TINY_CHARS = 20
 _SHORT_CHARS = 100
 _RARE_CHARACTERS = 60
 
@@ -37,7 +41,8 @@ def evened(text: str) -> str:
     if len(text) >= _SHORT_CHARS:
         encoded, others = _encoded(text)
         if others.isprintable() and others == others.casefold():
-            return _GAP.sub(b" ", encoded.translate(_EVENING)).strip().decode()
+            stretches = map(bytes.strip, encoded.translate(_EVENING).split(b"  "))
+            return b" ".join(filter(None, stretches)).decode()
     return " ".join(text.casefold().split())
 
 
@@ -49,8 +54,12 @@ def words_in(text: str) -> list[str]:
 
 def terms_in(text: str) -> list[str]:
     """The words, with `ord-12` and `a@b.example` each in one piece."""
-    blanked = _blanked(text, _AROUND_TERMS, _in_terms)
-    return _TERM.findall(text) if blanked is None else _LOOSE_JOINER.sub(" ", blanked).split()
+    if (blanked := _blanked(text, _AROUND_TERMS, _in_terms)) is None:
+        return _TERM.findall(text)
+    for joiner, loose in _LOOSE_JOINERS.items():
+        if joiner in blanked:
+            blanked = loose.sub(" ", blanked)
+    return blanked.split()
 
 
 def spaced_out(text: str) -> str:
@@ -76,6 +85,8 @@ def _encoded(text: str) -> tuple[bytes, str]:
 
 def _blanked(text: str, table: bytes, belongs: Callable[[str], bool | None]) -> str | None:
     """None for a short text, and where `belongs` cannot say of one character by itself."""
+    if len(text) >= _TINY_CHARS and text.isascii():
+        return text.encode().translate(table).decode()
     if len(text) < _SHORT_CHARS:
         return None
     encoded, others = _encoded(text)

@@ -172,3 +172,9 @@ def test_concurrent_chains_each_name_their_own_value(found):
 def test_a_look_up_is_about_what_its_name_says(dropped):
     agent("get_customer", lambda t: {"customer_id": t["customer_id"], "tier": "gold"})(TICKET)
     assert dropped() == []
+
+
+@pytest.mark.parametrize("blank", [{}, {"order_id": "unknown"}], ids=["left out", "placeholder"])
+def test_one_record_that_lost_its_identifier_is_found_among_those_that_kept_theirs(dropped, blank):
+    agent("pricer", lambda rows: [*rows[:-1], without("order_id")(rows[-1]) | blank])(ORDERS)
+    assert dropped() == [("warning", "order_id", "main", "pricer")]

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from handspan.model.contents import Contents
 from handspan.model.dates import dates_in
 from handspan.model.text_index import TextIndex
 from handspan.model.values import canonical, stands_in
@@ -63,3 +64,10 @@ def test_dates_are_found_in_every_form_around_their_year():
 )
 def test_one_value_has_one_spelling(value, spelling):
     assert canonical(value) == spelling
+
+
+def test_the_lines_with_some_words_are_those_of_the_whole_text():
+    contents = Contents({"note": "No  ORDER\nId", "to": ["order more", "Straße"], "order_id": 7})
+    assert contents.text_with(["order", "id"]) == "no order id\norder_id"
+    assert contents.text_with(["strasse"]) == "strasse"
+    assert contents.text_with([]) == contents.text
