@@ -7,10 +7,11 @@ from statistics import median
 
 from benchmarks.kept import STORE
 from benchmarks.large_store import FIRST_START_NS, KEEPS, RUN_BOUNDARIES, WORKERS
-from benchmarks.payloads import KINDS, Call, Kind, Writer, as_text
+from benchmarks.payloads import KINDS, Writer, as_text
 from benchmarks.plan import Plan, verify
 from benchmarks.processes import new_home
 from benchmarks.tables import Detail, Outcome, at_most
+from benchmarks.teams import TEAMS
 from handspan.analyzers.checking import check_runs, refresh_findings
 from handspan.model.measure import Gauge
 from handspan.model.records import Boundary, Contract, Run
@@ -22,28 +23,31 @@ from handspan.store import RunRecords, open_store
 def measure(plan: Plan) -> Outcome:
     count, rounds = plan.size(full=1000, quick=200), plan.rounds(full=5, quick=3)
     runs = max(count // RUN_BOUNDARIES, 1)
-    for kind in KINDS:
+    for kind in TEAMS:
         _one_round(plan, kind, 2, "warm-up")
-    taken = [[_one_round(plan, kind, runs, seed) for kind in KINDS] for seed in range(rounds)]
+    taken = [[_one_round(plan, kind, runs, seed) for kind in TEAMS] for seed in range(rounds)]
     outcome = Outcome()
     rows: list[list[str | float]] = []
-    for kind, of_kind in zip(KINDS, zip(*taken, strict=True), strict=True):
+    for kind, of_kind in zip(TEAMS, zip(*taken, strict=True), strict=True):
         counting, rules, stored = map(median, zip(*of_kind, strict=True))
-        measure = f"Every rule on 10 kB, {kind}"
-        outcome.targets.append(at_most(10, measure, rules, counting, "µs", "counting its tokens"))
-        rows.append([kind, counting, rules, stored, stored / counting])
+        if kind in KINDS:
+            measure = f"Every rule on 10 kB, {kind}"
+            target = at_most(10, measure, rules, counting, "µs", "counting its tokens")
+            outcome.targets.append(target)
+        rows.append([kind, counting, rules, rules / counting, stored, stored / counting])
     title = f"Checking a 10 kB boundary, in µs of CPU: {rounds} × {count:,} of each kind"
-    columns = ["Payloads", "Counting", "Rules", "Rules, from and to the store", "That, to counting"]
+    columns = ["Payloads", "Counting", "Rules", "To counting"]
+    columns += ["Rules, from and to the store", "That, to counting"]
     outcome.details.append(Detail(title, columns, rows))
     return outcome
 
 
-def _one_round(plan: Plan, kind: Kind, runs: int, seed: object) -> list[float]:
+def _one_round(plan: Plan, kind: str, runs: int, seed: object) -> list[float]:
     """Each step gets text that this process has never seen, so no cache can help it."""
     texts = [
         as_text(side)
         for number in range(runs)
-        for call in calls_of_run(Writer(("count", kind, seed, number)), kind)
+        for call in TEAMS[kind](Writer(("count", kind, seed, number)))
         for side in call
     ]
     seconds = [_cpu_seconds(lambda: [count_tokens(text) for text in texts])]
@@ -70,23 +74,9 @@ def _cpu_seconds(step: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def calls_of_run(writer: Writer, kind: Kind) -> list[Call]:
-    """The supervisor's, then its workers'. Each worker is told some of what the last one found."""
-    order_id = writer.order_id()
-    calls = [writer.call(kind, order_id) for _ in range(RUN_BOUNDARIES)]
-    for step in range(2, RUN_BOUNDARIES):
-        found, (briefing, result) = calls[step - 1].result, calls[step]
-        if kind == "JSON":
-            briefing |= {"history": briefing["history"][:5], "so_far": found["summary"]}
-        else:
-            briefing = "\n\n".join([*briefing.split("\n\n")[:-1], found.split("\n\n")[0]])
-        calls[step] = Call(briefing, result)
-    return calls
-
-
-def run_of(writer: Writer, kind: Kind) -> RunRecords:
+def run_of(writer: Writer, kind: str) -> RunRecords:
     """Every other worker declares that it keeps the order's id."""
-    calls, gauge, lead = calls_of_run(writer, kind), Gauge(), f"{1:016x}"
+    calls, gauge, lead = TEAMS[kind](writer), Gauge(), f"{1:016x}"
     run = Run(writer.chance.randbytes(16).hex())
     agents = ["supervisor", *writer.chance.sample(WORKERS, len(calls) - 1)]
     boundaries = [
