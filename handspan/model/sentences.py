@@ -28,12 +28,14 @@ _KINDS = bytes(
 
 def is_label(text: str) -> bool:
     """A label, a number or a path: one value, however it is spelled."""
+    words = text.split(maxsplit=_TITLE_WORDS)
+    if len(words) > _TITLE_WORDS:
+        return False
     is_unspaced = not text.isascii() and _UNSPACED_SCRIPT.search(text, 0, 200)
     if is_unspaced and not text.startswith(("/", "http")):
         return len(text) <= 10 and not text.endswith(SENTENCE_ENDS)
-    words = text.split(maxsplit=_TITLE_WORDS)
     if len(words) > _LABEL_WORDS:
-        if len(words) > _TITLE_WORDS or "\n" in text or text.endswith(SENTENCE_ENDS):
+        if "\n" in text or text.endswith(SENTENCE_ENDS):
             return False
         is_title = sum(not word[0].islower() for word in words) * 4 >= len(words) * 3
         return is_title or _PATH.fullmatch(text) is not None

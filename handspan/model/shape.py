@@ -14,6 +14,7 @@ _LONG_STRING_CHARS = 200
 _JUDGED_CHARS = 200_000
 _KEY_CHARS = 140
 
+_OPENING = re.compile(r'\{\s*+["}]|\[\s*+[-"\d\[\]{tfnNI]')
 _FENCE = re.compile(r"^[ \t]{0,8}```[^\n`]{0,40}\n", re.MULTILINE)
 _HEADING = re.compile(
     r"#{1,6}[ \t]+(?P<hashed>\S.{0,120})"
@@ -52,7 +53,7 @@ def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
 
 
 def _parse(text: str) -> dict[str, Any] | list[Any] | None:
-    if text[:1] not in ("{", "["):
+    if not _OPENING.match(text):
         return None
     try:
         parsed: dict[str, Any] | list[Any] = pydantic_core.from_json(text)
@@ -81,10 +82,9 @@ def shape_of(value: Any) -> Shape:
 
 def _besides_framing(fields: dict[str, Any]) -> list[Any]:
     """A chat message's role does not make its text any more structured."""
-    is_message = "content" in fields or "text" in fields
-    return [
-        value for name, value in fields.items() if not (is_message and name in ("role", "type"))
-    ]
+    if "content" in fields or "text" in fields:
+        return [value for name, value in fields.items() if name not in ("role", "type")]
+    return list(fields.values())
 
 
 def sections(text: str) -> list[tuple[str, str]]:

@@ -16,7 +16,7 @@ class Backlog:
 
     def worked(self, size: int, seconds: float) -> None:
         """Learns the pace. A lone job runs cold and slowly, so a small sample counts for little."""
-        fading = _FADING ** min(size / _GUESSED_BYTES, 1)
+        fading = _FADING ** min(size / _GUESSED_BYTES, 2)
         self._bytes = self._bytes * fading + size
         self._seconds = self._seconds * fading + seconds
         pace = self._bytes / max(self._seconds, 1e-6)

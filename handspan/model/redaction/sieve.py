@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Callable
 
-if TYPE_CHECKING:
-    from pydantic_core import SchemaValidator
+_UNCOPIED_CHARS = 100_000
+"""A string keeps the UTF-8 that Rust asks of it. That spares later copies, and takes memory."""
 
 
 class Sieve:
@@ -20,13 +20,16 @@ class Sieve:
         self._pattern = "|".join(clues)
 
     def catches(self, text: str) -> bool:
+        matches = _matching(self._pattern)
         # A string with a lone surrogate is invalid, which would read as "no match".
-        subject = text if text.isascii() else text.encode(errors="replace")
-        return self._validator.isinstance_python(subject)
+        if text.isascii() or (len(text) <= _UNCOPIED_CHARS and _matching("")(text)):
+            return matches(text)
+        return matches(text.encode(errors="replace"))
 
-    @cached_property
-    def _validator(self) -> SchemaValidator:
-        from pydantic_core import SchemaValidator, core_schema
 
-        schema = core_schema.str_schema(pattern=self._pattern, regex_engine="rust-regex")
-        return SchemaValidator(schema)
+@functools.cache
+def _matching(pattern: str) -> Callable[[str | bytes], bool]:
+    from pydantic_core import SchemaValidator, core_schema
+
+    schema = core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")
+    return SchemaValidator(schema).isinstance_python
