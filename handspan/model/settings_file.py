@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tomllib  # Not at first use: a signal handler's traced call would find it half imported.
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +59,6 @@ def _parsed(path: Path, own_file: bool) -> dict[str, Any]:
         # Another project's pyproject.toml is not ours to parse, or to complain of.
         if not own_file and "handspan" not in raw.decode(charset, "replace").lower():
             return {}
-        import tomllib
-
         return tomllib.loads(raw.decode(charset).replace("\r\n", "\n").replace("\r", "\n"))
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None

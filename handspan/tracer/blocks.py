@@ -37,7 +37,7 @@ class _Block:
         try:
             if not switch.is_off and (recording := recorder.current()):
                 self._open(recording)
-        except Exception as error:
+        except BaseException as error:
             swallow("trace a block", error)
         return self
 
@@ -46,7 +46,7 @@ class _Block:
     ) -> None:
         try:
             self._close(error)
-        except Exception as fault:
+        except BaseException as fault:
             swallow("trace a block", fault)
 
     async def __aenter__(self) -> Self:

@@ -156,7 +156,7 @@ class Crossing(InRun):
             self.scope.crossing = None
             self.stop_clock()
             self._submit()
-        except Exception as fault:
+        except BaseException as fault:
             swallow("record a boundary", fault)
 
     def _submit(self) -> None:
@@ -167,7 +167,7 @@ class Crossing(InRun):
         try:
             if self.end_ns is not None:
                 self.recorder.worker.revise(self)
-        except Exception as fault:
+        except BaseException as fault:
             swallow("record a boundary", fault)
 
     def briefings_around(self, gauge: Gauge) -> Iterator[Payload]:

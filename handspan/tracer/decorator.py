@@ -114,7 +114,7 @@ def _decorate(function: Any, name: str | None, declared: Contract, returns: Any)
             if arguments.defaulted:
                 passed = (argument,) if argument else briefing
                 crossing.defaulted = tuple(n for n in arguments.defaulted if n not in passed)
-        except Exception as error:
+        except BaseException as error:
             swallow("trace a call", error)
             return None
         return crossing

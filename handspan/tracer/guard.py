@@ -3,8 +3,8 @@
 import functools
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 from handspan.model.redaction import redact
@@ -21,10 +21,20 @@ T = TypeVar("T")
 
 def say(message: str) -> None:
     """Not `warnings.warn`, which a program may have turned into an exception."""
-    with suppress(Exception):  # The log's handler is broken, and there is nowhere to say so.
+    with _unsaid():
         _LOG.warning(
             "handspan: %s", redact(message), exc_info=bool(os.environ.get("HANDSPAN_DEBUG"))
         )
+
+
+@contextmanager
+def _unsaid() -> Iterator[None]:
+    """For a fault in telling of a fault: there is nowhere to say so."""
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, Exception):
+            pass_on_interruption(error)
 
 
 def warn_once(topic: str, message: str, unquoted: str | None = None) -> None:
@@ -33,12 +43,12 @@ def warn_once(topic: str, message: str, unquoted: str | None = None) -> None:
     _said.add(topic)
     say(message)
     for listener in listeners:
-        with suppress(Exception):
+        with _unsaid():
             listener(topic, message, unquoted or message)
 
 
 def swallow(doing: str, error: BaseException) -> None:
-    """Call it from `except Exception` around all of our own work."""
+    """Call it around all of our own work, from `except BaseException` if Rust code may panic."""
     pass_on_interruption(error)
     kind = type(error).__name__
     try:
@@ -57,7 +67,7 @@ def guarded(doing: str) -> Callable[[Callable[P, T]], Callable[P, T | None]]:
         def guarding(*args: P.args, **kwargs: P.kwargs) -> T | None:
             try:
                 return function(*args, **kwargs)
-            except Exception as error:
+            except BaseException as error:
                 swallow(doing, error)
                 return None
 

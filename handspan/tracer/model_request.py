@@ -83,7 +83,7 @@ class ModelRequest(InRun):
                     self.facts[facts.ERROR_TYPE] = error_type
                 self.stop_clock()
                 self.recorder.worker.closed(self)
-        except Exception as error:
+        except BaseException as error:
             swallow("record a model call", error)
 
     def record(self, gauge: Gauge, settings: Settings) -> ModelCall:

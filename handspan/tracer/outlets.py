@@ -57,7 +57,8 @@ class Outlets:
             span = to_span(record := job.record(self._gauge, self._settings))
             if service := (job.live and provider.service_name()) or self._service:
                 span = replace(span, attributes={**span.attributes, SERVICE: service})
-            self._lines.append(spoolfile.encode(span))
+            line = spoolfile.encode(span)  # A signal handler's call may swap the list meanwhile.
+            self._lines.append(line)
         except BaseException as error:  # A panic in a Rust extension is no Exception.
             swallow("record a boundary", error)
             self.spool.lose(1, "unwritable" if isinstance(error, OSError) else "fault")
@@ -65,7 +66,7 @@ class Outlets:
         if last and (job.live or (self._otlp and job.is_sampled)):
             try:
                 self._export(job, record, span, self._gauge)
-            except Exception as error:
+            except BaseException as error:
                 swallow("export a span", error)
 
     def write(self) -> None:

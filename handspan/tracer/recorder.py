@@ -82,7 +82,7 @@ def flush(timeout: float = 5.0) -> bool:
     """Waits until every finished boundary is on disk and, with OTLP, sent. False if one is not."""
     try:
         return _recorder is None or _recorder.flush(timeout)
-    except Exception as error:
+    except BaseException as error:
         swallow("flush", error)
         return False
 
@@ -139,7 +139,7 @@ def _configure(arguments: dict[str, Any], *, again: bool) -> Recorder:
             from handspan.tracer.threads import follow_threads
 
             follow_threads()
-    except Exception as error:
+    except BaseException as error:
         swallow("start tracing", error)
     return recorder
 

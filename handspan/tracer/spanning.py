@@ -78,7 +78,10 @@ class Spanning:
         context = self.context
         if parent is not self.under:
             context = trace.set_span_in_context(parent, context)
-        name = redact_name(name)
+        try:
+            name = redact_name(name)
+        except ImportError:  # A signal handler calls during its import. The store gets the span.
+            return None
         known = _for_samplers(name).copy()
         live = tracer.start_span(name, context, self.span_kind, known, start_time=self.start_ns)
         own = live.get_span_context()

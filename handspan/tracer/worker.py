@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _UNFINISHED_AFTER_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _PAUSE_SECONDS, _PATIENT_PAUSES = 0.005, 400
-_WRITE_EVERY_BYTES = limits.MIB // 4
+_WRITE_EVERY_BYTES = limits.MIB // 2
 
 
 class Worker:
@@ -36,6 +36,10 @@ class Worker:
         self._make_outlets = make_outlets
         self._queue: deque[Job | Revision | threading.Event] = deque()
         self._bytes = self._taken = 0
+        self._drains = 0
+        """How many are running, one inside another."""
+        self._is_owed = False
+        """An inner drain has left its work to the one that it interrupted."""
         self._backlog = Backlog()
         self._is_crowded = False
         """A caller wants the lock. Locks are not fair, so the worker's thread stands back."""
@@ -100,6 +104,7 @@ class Worker:
         """From here on, callers do the work. With `abandon`, what is still open never ends."""
         self._stopped = True
         with self.lock:
+            self._drains = 0  # A drain that this interrupts may never go on.
             self.drain()
             self._spool_open_jobs(older_than=0, last=abandon)
         if not abandon:
@@ -117,12 +122,22 @@ class Worker:
     def drain(self, until: Callable[[], bool] = bool) -> None:
         """Does on this thread the work that is queued by now, unless `until` ends it sooner."""
         with self.lock:
-            goal = self._taken + len(self._queue)
-            while self._queue and self._taken < goal and not until():
-                is_warm, began = tokens.is_loaded(), time.thread_time()
-                size = self._take(_WRITE_EVERY_BYTES if is_warm else 1)
-                self._ready().write()
-                self._backlog.worked(size * is_warm, (time.thread_time() - began) * is_warm)
+            goal, outer = self._taken + len(self._queue), self._drains
+            # A signal handler's call must not meet half-imported modules, or nest without end.
+            if outer >= (2 if tokens.is_loaded() else 1):
+                self._is_owed = True
+                return
+            try:
+                self._drains = outer + 1
+                while self._queue and self._taken < goal and not until():
+                    is_warm, began = tokens.is_loaded(), time.thread_time()
+                    size = self._take(_WRITE_EVERY_BYTES if is_warm else 1)
+                    self._ready().write()
+                    self._backlog.worked(size * is_warm, (time.thread_time() - began) * is_warm)
+                    if self._is_owed:
+                        self._is_owed, goal = False, self._taken + len(self._queue)
+            finally:
+                self._drains = outer
             if not self._queue:
                 self._bytes = 0
 
@@ -201,7 +216,7 @@ class Worker:
                             self._ready().draft(self._next_jobs(limits.QUEUE_BYTES))
                     self.drain(until=lambda: self._is_crowded)
                 self._spool_open_jobs(_UNFINISHED_AFTER_SECONDS, last=False)
-            except Exception as error:
+            except BaseException as error:
                 swallow("write records", error)
 
     def _spool_open_jobs(self, older_than: float, *, last: bool) -> None:
