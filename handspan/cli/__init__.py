@@ -1,5 +1,8 @@
 """The command line: one module per command."""
 
-from handspan.cli.app import main
+from handspan.model.collecting import seldom_collected
+
+with seldom_collected():
+    from handspan.cli.app import main
 
 __all__ = ["main"]
