@@ -161,14 +161,13 @@ def test_the_keyboard_goes_from_a_cell_to_the_marked_value_without_any_script(cl
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
-def test_markup_stays_text_and_the_view_is_accessible(cli, browser, width, scheme):
+def test_markup_stays_text_and_the_view_is_accessible(opened, width, scheme):
     text = HOSTILE[0]
     named = {"sender": text, "run": text, "label": text, "contract": Contract(keeps=(text,))}
     extras = {text: Gauge().payload(text)}
     cut = {"offered_tokens": 900, "delivered_tokens": 2, "extras": extras}
     keep(*refund(), crossing(text, {text: text}, {text: HOSTILE[1]}, **named, **cut))
-    cli("report")
-    with visit(browser, Path("handspan-report.html"), width=width, color_scheme=scheme) as page:
+    with opened(charts=False, width=width, color_scheme=scheme) as page:
         page.eval_on_selector_all("#runs details", "all => all.forEach(d => d.open = true)")
         runs = page.locator("#runs")
         assert runs.locator("img, script, a[href='x.html']").count() == 0

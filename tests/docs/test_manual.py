@@ -8,7 +8,6 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
 import tomllib
 import typing
 from pathlib import Path
@@ -65,12 +64,9 @@ def test_commands_run(page, shop, cli):
             assert not [w for w in command if w.startswith("examples/") and not (ROOT / w).exists()]
             if needs_more_than_a_folder(command):
                 ran = cli(command[0], "--help") if command[0] == "run" else cli(*command, "--help")
-            elif command[0] == "run":
-                subprocess.run([sys.executable, "-m", "handspan", *command], check=True, timeout=90)
-                continue
             else:
                 ran = cli(*command)
-            assert ran.code in (0, 1), (command, ran.err)
+            assert ran.code in ((0,) if command[0] == "run" else (0, 1)), (command, ran.err)
 
 
 def test_follow_prints_what_the_manual_shows(shop, cli):
