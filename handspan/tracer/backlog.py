@@ -24,5 +24,8 @@ class Backlog:
 
 
 def _most() -> int:
-    """The rest of the limit is left for the copies that measuring and writing make."""
-    return limits.QUEUE_BYTES // 4
+    """The rest of the limit is left for the copies that measuring and writing make.
+
+    With twice as much, a full queue and the vocabulary add over 100 MiB to the program.
+    """
+    return limits.QUEUE_BYTES // 8

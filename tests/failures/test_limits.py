@@ -15,7 +15,7 @@ from tests.caps import capped
 from tests.failures.programs import STORE, spooled
 from tests.store.samples import spool
 
-QUEUED = limits.QUEUE_BYTES // 4
+QUEUED = limits.QUEUE_BYTES // 8
 
 
 @handspan.agent
