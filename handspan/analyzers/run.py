@@ -41,6 +41,12 @@ class RunView(Deriving):
         self._briefings: dict[str, Contents | None] = {}
         self._results: dict[str, Contents | None] = {}
 
+    def __enter__(self) -> RunView:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.forget()
+
     def forget(self) -> None:
         super().forget()
         for contents in filter(None, (*self._briefings.values(), *self._results.values())):

@@ -42,7 +42,8 @@ def command(
         # A run with model calls and no boundary has no fault, but it is on the bill.
         run_ids = [run.run_id for run in reading.active(selection)]
         for done, records in enumerate(reading.store.records(run_ids), start=1):
-            ledger.add(RunView(records.boundaries, settings, records.model_calls))
+            with RunView(records.boundaries, settings, records.model_calls) as view:
+                ledger.add(view)
             advance(done, len(run_ids))
     economics = ledger.economics()
     if format is options.Format.JSON:

@@ -71,6 +71,7 @@ def _side(reading: Reading, name: str, runs: list[RunSummary], selection: Select
     side = Side(name, reading.findings(runs, selection), selection)
     with progress("Measuring runs") as advance:
         for records in reading.store.records([run.run_id for run in runs]):
-            side.add(RunView(records.boundaries, reading.settings, records.model_calls))
+            with RunView(records.boundaries, reading.settings, records.model_calls) as view:
+                side.add(view)
             advance(side.runs, len(runs))
     return side

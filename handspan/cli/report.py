@@ -17,6 +17,7 @@ from handspan.dashboards.report.gathering import Subject, gather
 from handspan.dashboards.report.health import Limits, Report
 from handspan.dashboards.report.saving import save
 from handspan.dashboards.text import inert
+from handspan.model.collecting import seldom_collected
 from handspan.model.settings import Settings, load_settings
 from handspan.store import (
     EmptyStoreError,
@@ -60,7 +61,7 @@ def command(
                 complete=not reading.failed,
                 content=not no_content,
             )
-            with progress("Adding up") as advance:
+            with seldom_collected(), progress("Adding up") as advance:
                 report = gather(reading.store, subject, format.limits, advance)
     save(format.render(report or _of_nothing(judged_by, format.limits)), output)
     if report is None:

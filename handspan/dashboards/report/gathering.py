@@ -55,7 +55,8 @@ def gather(
     survey = Survey(groups, subject.selection, limits)
     found = with_findings(store.records(subject.run_ids), subject.findings)
     for done, (records, findings) in enumerate(found, start=1):
-        survey.add(RunView(records.boundaries, subject.settings, records.model_calls), findings)
+        with RunView(records.boundaries, subject.settings, records.model_calls) as run:
+            survey.add(run, findings)
         if advance:
             advance(done, len(subject.run_ids))
     economics, costs_left_out = _costliest(survey.ledger, limits.cost_rows)
