@@ -66,16 +66,15 @@ def _judge(
     failures: dict[str, str],
 ) -> list[Finding]:
     """What the rules opened is freed when this returns, before the collector can look at it."""
-    run = RunView(records.boundaries, settings, records.model_calls, habits)
     findings: list[Finding] = []
-    for rule in rules:
-        try:
-            findings += _findings_of(rule, run)
-        except Exception as error:
-            failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
-    if findings:
-        findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
-    run.forget()
+    with RunView(records.boundaries, settings, records.model_calls, habits) as run:
+        for rule in rules:
+            try:
+                findings += _findings_of(rule, run)
+            except Exception as error:
+                failures.setdefault(rule.name, f"{error!r} in run {records.run_id[:8]}")
+        if findings:
+            findings = [f for f in _most_exact(findings, rules) if not _is_silenced(f, run)]
     return findings
 
 
