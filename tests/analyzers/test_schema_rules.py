@@ -1,11 +1,12 @@
 """invalid-schema and loose-schema, through the real clients."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import anthropic
 import openai
 import pytest
+from pydantic import BaseModel, Field, HttpUrl
 
 import handspan
 from scripted import Reply, serve
@@ -51,6 +52,50 @@ def test_each_vendor_is_held_to_its_own_subset(found):
     assert [finding["message"] for finding in found("--select", "invalid-schema")] == [
         "Anthropic's strict mode refuses the answer's schema: n uses minimum."
     ]
+
+
+class Cited(BaseModel):
+    source: HttpUrl
+    tags: set[str]
+    span: tuple[int, int]
+
+
+class Order(BaseModel):
+    order_id: Annotated[str, Field(pattern=r"\bA-\d+\b")]
+
+
+class AsAdvised(BaseModel):
+    source: str
+    tags: list[str]
+    span: list[int]
+    order: Annotated[Order | None, Field(description="The order.")] = None
+    first: Annotated[Order, Field(description="The SDK writes this out in place of its $ref.")]
+
+
+@pytest.mark.slow
+def test_parse_is_judged_by_what_it_sends_and_the_advice_holds(found):
+    handspan.instrument()
+    with (
+        serve(lambda _: Reply(status=400)) as api,
+        openai.OpenAI(base_url=api.openai_url, api_key="scripted") as gpt,
+        anthropic.Anthropic(base_url=api.url, api_key="scripted") as claude,
+    ):
+        for model in (Cited, AsAdvised):
+            with pytest.raises(openai.BadRequestError):
+                gpt.responses.parse(model="gpt-4o", input="Hello", text_format=model)
+            config = {
+                "format": {"type": "json_schema", "schema": anthropic.transform_schema(model)}
+            }
+            with pytest.raises(anthropic.BadRequestError):
+                claude.messages.create(
+                    model="claude-haiku-4-5", max_tokens=9, messages=HELLO, output_config=config
+                )
+    [finding] = found("--select", "invalid-schema")
+    assert finding["message"] == (
+        "OpenAI's strict mode refuses the answer's schema: source has the format uri. "
+        "Also: tags uses uniqueItems; span is an array with no items."
+    )
+    assert finding["fix"].endswith("make the field a str.")
 
 
 def test_a_loose_tool_counts_only_if_it_delegates(found):

@@ -30,14 +30,22 @@ def many(count, field=TEXT):
     return {f"f{number}": dict(field) for number in range(count)}
 
 
+def of_characters(count):
+    """They are spread over a field's name, a definition's name, a short enum and a constant."""
+    choices = {"anyOf": [{"enum": ["e" * 100] * 250}, {"const": "c" * (count - 26_003)}]}
+    return closed({"f" * 1000: {"$ref": "#/$defs/one"}}) | {"$defs": {"one": choices}}
+
+
 @pytest.mark.parametrize(
     ("make", "limit"),
     [
         (nested, 10),
         (lambda count: closed(many(count)), 5000),
         (lambda count: closed({"kind": {"enum": list(range(count))}}), 1000),
+        (of_characters, 120_000),
+        (lambda count: closed({"kind": {"enum": [*"a" * 250, "b" * (count - 250)]}}), 15_000),
     ],
-    ids=["levels", "fields", "choices"],
+    ids=["levels", "fields", "choices", "characters", "long-enum"],
 )
 def test_openais_limits(make, limit):
     assert breaches("openai", make(limit)) == []
@@ -67,6 +75,55 @@ def test_only_anthropic_refuses_recursion_and_a_shared_definition_is_none():
     twice = closed({side: {"$ref": "#/$defs/end"} for side in "ab"}) | {"$defs": {"end": nested(0)}}
     assert [breach.what for breach in breaches("anthropic", tree)] == ["it is recursive"]
     assert breaches("openai", tree) == breaches("anthropic", twice) == []
+
+
+LIST = {"type": "array", "items": TEXT}
+NAMED = {"$ref": "#/$defs/name"}
+LOOKAROUND = "a has a lookaround in its pattern"
+JOINED = "a has $ref, anyOf or allOf in an allOf of several schemas"
+
+
+@pytest.mark.parametrize(
+    ("field", "by_openai", "by_anthropic"),
+    [
+        ({"oneOf": [TEXT, LIST]}, "a uses oneOf", "a uses oneOf"),
+        (LIST | {"uniqueItems": True}, "a uses uniqueItems", "a uses uniqueItems"),
+        (closed({}) | {"propertyNames": TEXT}, "a uses propertyNames", "a uses propertyNames"),
+        (TEXT | {"format": "uri"}, "a has the format uri", None),
+        (TEXT | {"format": "path"}, "a has the format path", "a has the format path"),
+        (TEXT | {"format": "uuid"}, None, None),
+        ({"type": "integer", "format": "int32"}, None, None),
+        (TEXT | {"pattern": r"^(?!x)\w+$"}, LOOKAROUND, LOOKAROUND),
+        (TEXT | {"pattern": r"[a\]](?<=a)"}, LOOKAROUND, LOOKAROUND),
+        (TEXT | {"pattern": r"\bA-\d+\b"}, None, "a has a word boundary in its pattern"),
+        (TEXT | {"pattern": r"(a)\1"}, None, "a has a backreference in its pattern"),
+        (TEXT | {"pattern": r"^(?:C:\\bin\\1|\(?!|[\b(?=])(?<name>\d{2,4})$"}, None, None),
+        (
+            {"type": "array", "prefixItems": [TEXT]},
+            "a is an array with no items",
+            "a uses prefixItems",
+        ),
+        ({"title": "A"}, "a has no type", None),
+        ({"type": "array", "items": {}}, "a[] has no type", None),
+        (NAMED | {"description": "d"}, "a has description beside $ref", None),
+        (
+            closed({"b": TEXT}) | {"required": ["b", "c"]},
+            "a requires c, which its properties lack",
+            None,
+        ),
+        ({"allOf": [NAMED]}, None, None),
+        ({"allOf": [NAMED, TEXT]}, "a uses allOf", JOINED),
+        ({"allOf": [{"anyOf": [TEXT]}, TEXT]}, "a uses allOf", JOINED),
+        ({"allOf": [LIST, TEXT]}, "a uses allOf", "a has an allOf whose types conflict"),
+        ({"allOf": [{"type": "integer"}, {"type": ["number", "null"]}]}, "a uses allOf", None),
+        (closed({"format": TEXT, "pattern": TEXT, "oneOf": TEXT, "$ref": TEXT}), None, None),
+        ({"type": "string", "format": [], "pattern": 1, "required": [{}], "allOf": 1}, None, None),
+    ],
+)
+def test_what_each_vendor_refuses_in_a_field(field, by_openai, by_anthropic):
+    schema = closed({"a": field}) | {"$defs": {"name": TEXT}}
+    for vendor, what in (("openai", by_openai), ("anthropic", by_anthropic)):
+        assert [breach.what for breach in breaches(vendor, schema)] == ([what] if what else [])
 
 
 def ask(story, result, field, schema):

@@ -3,16 +3,18 @@
 ## What it finds
 
 A request through the `openai` or `anthropic` client whose strict answer format or strict tool has
-something that the vendor documents as refused. The request counts whether or not it failed.
+something that the vendor documents as refused, or that its API is known to refuse. The schema is
+judged as it was sent, after the SDK has rewritten it. The request counts whether or not it failed.
 
 | Vendor | Refuses |
 |---|---|
-| Both | An object without `"additionalProperties": false`; `not`; a `$ref` to a URL. |
-| OpenAI | A field that is not in `required`; a root that is no object, or is `anyOf`; `allOf` of several schemas, `if`, `then`, `else`, `dependentRequired`, `dependentSchemas`; over 10 levels, 5,000 fields or 1,000 enum values. |
-| Anthropic | Recursion; `oneOf`; bounds on numbers and lengths; `maxItems`, and `minItems` above 1; objects or lists in an enum; `anyOf` beside `type`; in one request, over 24 optional fields, 16 fields with a union type or 20 strict tools. |
+| Both | An object without `"additionalProperties": false`; a `$ref` to a URL; `oneOf`, `not`, `if`, `uniqueItems`, `contains`, `propertyNames`, `minProperties`, `maxProperties`; a lookaround in a `pattern`; a string's `format` other than `date-time`, `time`, `date`, `duration`, `email`, `hostname`, `ipv4`, `ipv6`, `uuid` and, for Anthropic only, `uri`. |
+| OpenAI | A field that is not in `required`, or the reverse; a root that is no object, or is `anyOf`; a field with no type; an array with no `items`; a keyword beside `$ref`; `allOf` of several schemas, `then`, `else`, `dependentRequired`, `dependentSchemas`; over 10 levels, 5,000 fields or 1,000 enum values; over 120,000 characters of names and choices, or 15,000 in one enum of over 250 values. |
+| Anthropic | Recursion; bounds on numbers and lengths; `maxItems`, `prefixItems`, and `minItems` above 1; a word boundary or backreference in a `pattern`; objects or lists in an enum; `anyOf` beside `type`; an `allOf` of several schemas whose types conflict, or one of which has `$ref`, `anyOf` or `allOf`; in one request, over 24 optional fields, 16 fields with a union type or 20 strict tools. |
 
 Another maker's model behind one of these clients is not judged. Nor is a request that the
 vendor's own host accepted. Anthropic's legacy `output_format` request field gives a note.
+With `capture = "structure"` choices are blank, so their characters are not counted.
 
 ## Why it hurts
 
@@ -23,9 +25,9 @@ code that then falls back to a plain request hands on text that no schema holds.
 
 | Where | Fix |
 |---|---|
-| `openai` | Pass a Pydantic model to `parse`, which makes its schema strict. |
-| `anthropic` | Pass a model to `messages.parse`, or the schema through `transform_schema`. |
-| OpenAI Agents SDK | Give `output_type` no `dict` field: use a list of entries. |
+| `openai` | Pass a Pydantic model to `parse`, which closes each object and requires each field. It leaves the types as they are: use `str` for `HttpUrl` and `Path`, `list[...]` for a set or tuple, a list of entries for a `dict`, and a real type for `Any`. |
+| `anthropic` | Pass a model to `messages.parse`, or the schema through `transform_schema`. Neither mends recursion or an `allOf`. |
+| OpenAI Agents SDK | Give `output_type` no `dict` field: use a list of entries. Choose its other types as for `openai`. |
 | A schema written by hand | `handspan contract AGENT --format openai`, or `anthropic`, writes a valid one. |
 """  # noqa: E501
 
