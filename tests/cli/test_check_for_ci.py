@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from handspan.analyzers.engine import baseline
-from handspan.dashboards.ci import github, junit
+from handspan.dashboards.ci import github, junit, sarif
 from handspan.dashboards.ci.notices import notices_of
 from handspan.model.records import Finding
 from handspan.store import open_store
@@ -53,6 +53,42 @@ def test_github_commands_are_escaped_and_placed_from_the_top_of_the_repository(t
     assert second.count("::") == 2
     assert "%0AAt /elsewhere/x.py:1." in second
     assert github.as_log_line("  ::error ##[group]") == "  : :error ## [group]"
+
+
+def test_github_gets_ten_annotations_of_a_level_and_the_rest_in_the_log(tmp_path):
+    def of(severity, count, **more):
+        return [replace(FINDING, severity=severity, agent=f"a{n:02}", **more) for n in range(count)]
+
+    style = of("error", 3, rule="prose-only", message="::error::##[error]It is prose.")
+    findings = [*of("info", 11), *style, *of("warning", 10), *of("error", 9)]
+    lines = github.render(notices_of(findings, 1, tmp_path)).splitlines()
+    commands = [line for line in lines if line.lstrip().startswith("::") or "##[" in line]
+    levels = [line.split()[0] for line in commands]
+    assert sorted(levels) == ["::error"] * 10 + ["::notice"] * 10 + ["::warning"] * 10
+    assert all("title=dropped-field" in line for line in commands[:28])
+    assert "::3 more errors are in this step's log" in commands[28]
+    assert "::2 more notices are in this step's log" in commands[29]
+    assert [line for line in lines if line.startswith(("error", "warning", "info"))] == [
+        *(f"error prose-only  main → a0{n} (order_id)  at app.py:4" for n in range(3)),
+        *(f"info dropped-field  main → a{n:02} (order_id)  at app.py:4" for n in (9, 10)),
+    ]
+    assert lines.count("  Fix: keep it.") == 5
+
+
+def test_each_sarif_result_has_the_file_line_and_fingerprint_that_github_requires(tmp_path):
+    sources = {"a": "app.py:4", "b": "log.jsonl", "c": None, "d": "/elsewhere/x.py:9"}
+    findings = [replace(FINDING, agent=agent, source=at) for agent, at in sources.items()]
+    [run] = sarif.document(notices_of(findings, 1, tmp_path), [], [])["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [(p["artifactLocation"]["uri"], p["region"]["startLine"]) for p in places] == [
+        ("app.py", 4),
+        ("log.jsonl", 1),
+        *[("no-file-in-this-repository", 1)] * 2,
+    ]
+    assert "At /elsewhere/x.py:9." in run["results"][3]["message"]["text"]
+    prints = [result["partialFingerprints"] for result in run["results"]]
+    assert len({each["primaryLocationLineHash"] for each in prints}) == 4
+    assert all(p["primaryLocationLineHash"] == p["handspanFault/v1"] + ":1" for p in prints)
 
 
 def test_sarif_validates_and_its_fingerprints_survive_a_move(cli, shared_data):

@@ -11,6 +11,8 @@ from handspan.model.version import __version__
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+# Code scanning requires a file and a line of every result, but not that the file exists.
+_NO_FILE = "no-file-in-this-repository"
 # Even in plain text, SARIF reads `[text](target)` as a link and `{0}` as a placeholder.
 _LINK_MARK = re.compile(r"[\\\[\]]")
 
@@ -41,11 +43,11 @@ def _rule(rule: Rule) -> dict[str, Any]:
 
 
 def _result(notice: Notice, rule_index: int) -> dict[str, Any]:
-    # Code scanning wants a file for every result, so one with none stands at the project's root.
-    uri = quote(notice.file or ".", errors="replace")
-    place: dict[str, Any] = {"artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"}}
-    if notice.line:
-        place["region"] = {"startLine": notice.line}
+    uri = quote(notice.file or _NO_FILE, errors="replace")
+    place = {
+        "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": notice.line or 1},
+    }
     text = _LINK_MARK.sub(r"\\\g<0>", f"{notice.subject}: " + "\n".join(notice.lines))
     return {
         "ruleId": notice.rule,
@@ -53,5 +55,9 @@ def _result(notice: Notice, rule_index: int) -> dict[str, Any]:
         "level": _LEVELS[notice.severity],
         "message": {"text": text.replace("{", "{{").replace("}", "}}")},
         "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"handspanFault/v1": notice.fingerprint},
+        # Code scanning reads only the second, which ends with the number of an occurrence.
+        "partialFingerprints": {
+            "handspanFault/v1": notice.fingerprint,
+            "primaryLocationLineHash": f"{notice.fingerprint}:1",
+        },
     }
