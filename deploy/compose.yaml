@@ -7,7 +7,8 @@ name: handspan
 
 services:
   jaeger:
-    image: jaegertracing/jaeger:2.15.0
+    # Before 2.17, a search for error=true finds no failed span.
+    image: jaegertracing/jaeger:2.20.0
     ports:
       - 127.0.0.1:16686:16686 # UI
       - 127.0.0.1:4317:4317 # OTLP over gRPC

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import yaml
 
 from tests.conftest import FOREIGN
 from tests.deploy.jaeger import jaeger
@@ -87,6 +88,20 @@ def exported(store, cli, monkeypatch):
 def labels(traces):
     tags = [tag for trace in traces for span in trace["spans"] for tag in span["tags"]]
     return {tag["value"] for tag in tags if tag["key"] == "handspan.run.label"}
+
+
+def test_the_compose_files_jaeger_can_search_for_errors_and_is_the_documented_one():
+    """Before 2.17 the memory store took the search's "true" for false."""
+    service = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]["jaeger"]
+    image, _, version = service["image"].partition(":")
+    major, minor, _ = map(int, version.split("."))
+    assert image == "jaegertracing/jaeger"
+    assert (major, minor) >= (2, 17)
+    page = (ROOT / "docs/jaeger.md").read_text(encoding="utf-8")
+    assert f"starts Jaeger {major}.{minor}," in page
+    for port in (4318, 16686):
+        assert f"localhost:{port}" in page
+        assert f"127.0.0.1:{port}:{port}" in service["ports"]
 
 
 def test_live_spans_are_found_by_what_one_boundary_decides(server, store):
