@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config.settings import load_settings
 from handspan.conventions.convert import read_span
 from handspan.dashboards.live.indexing import current_index

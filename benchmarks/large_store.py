@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config.settings import Settings
 from handspan.model.records import Boundary, Contract, ModelCall, Payload, Record, Run, run_id_from
 from handspan.payloads.measure.measurer import PayloadMeasurer

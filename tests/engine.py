@@ -15,6 +15,7 @@ import duckdb
 from handspan.config import folder
 from handspan.store import open_store
 from handspan.store.duck import connection
+from handspan.store.duck.connection import connect
 
 
 class Engine:
@@ -30,7 +31,7 @@ class Engine:
         """Stands in for the store's `connect`, which is left any file that gives trouble."""
         name = "store_" + hashlib.sha1(bytes(database.resolve())).hexdigest()
         if not self._attach(database, name):
-            with connection.connect(database, **options) as own:
+            with connect(database, **options) as own:
                 yield own
             return
         try:

@@ -8,7 +8,7 @@ import sys
 import pytest
 import typer.main
 
-from handspan.store.duck import connection, database
+from handspan.store.duck import connection
 from tests.engine import Engine
 
 ABOUT_THE_STORE = ("tests/api/", "tests/failures/", "tests/receiver/", "tests/store/")
@@ -50,5 +50,5 @@ def duckdb_connect(request, monkeypatch):
     if request.node.nodeid.startswith(ABOUT_THE_STORE):
         return connection.connect
     shared = request.getfixturevalue("duckdb_engine").connect
-    monkeypatch.setattr(database, "connect", shared)
+    monkeypatch.setattr(connection, "connect", shared)
     return shared

@@ -12,7 +12,8 @@ from benchmarks.plan import Plan, verify
 from benchmarks.processes import new_home
 from benchmarks.tables import Detail, Outcome, at_most
 from benchmarks.teams import TEAMS
-from handspan.analyzers.engine.checking import check_runs, refresh_findings
+from handspan.analyzers.engine.checking import check_runs
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config.settings import Settings
 from handspan.model.records import Boundary, Contract, Run
 from handspan.payloads.measure.measurer import PayloadMeasurer

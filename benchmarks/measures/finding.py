@@ -13,7 +13,7 @@ from benchmarks.large_store import build, records
 from benchmarks.plan import Plan, verify
 from benchmarks.processes import new_home
 from benchmarks.tables import Detail, Outcome, at_most
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config.settings import Settings
 from handspan.dashboards.live.indexing import current_index
 from handspan.model.records import Boundary, Run, run_id_from

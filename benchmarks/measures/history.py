@@ -16,7 +16,7 @@ from benchmarks.plan import Plan, verify
 from benchmarks.processes import HANDSPAN, metered, new_home, run_program
 from benchmarks.tables import Detail, Outcome, Target, at_most
 from benchmarks.traffic import json_line_of, json_of
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.cli.import_batches import Batches
 from handspan.config.settings import Settings
 from handspan.importers.job import ImportJob

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from handspan import store as kept
-from handspan.analyzers.engine.checking import refresh_findings
 from handspan.analyzers.engine.findings import FreshFindings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.analyzers.engine.selection import Judgement, RuleNames, RunSelector, overridden
 from handspan.api.rows import Boundary, Finding, ModelCall, Rows, Run
 from handspan.config import folder
@@ -138,9 +138,14 @@ class Store:
         with self._opened() as store:
             draw, selection = chart_named(name), selection_of(filters)
             settings = overridden(self._settings(), None, None, budget)
-            run_ids = [run.run_id for run in self._selector(store).active(selection)]
-            # These charts show sizes alone, so no rule need run.
-            report = gather(store, Subject(run_ids, FreshFindings(), selection, settings), Limits())
+            selector = self._selector(store)
+            # These charts show sizes alone, so a rule that fails does them no harm.
+            refresh_findings(store, selector.settings)
+            judged = selector.judge(selection, settings, with_figures=True)
+            subject = Subject(
+                judged.run_ids, FreshFindings(), selection, settings, figures=judged.figures
+            )
+            report = gather(store, subject, Limits(boundaries=0, runs=0))
         return draw(report)
 
     def _settings(self) -> Settings:

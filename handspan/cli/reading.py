@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from handspan.analyzers.engine.checking import refresh_findings
 from handspan.analyzers.engine.coverage import gaps_in
 from handspan.analyzers.engine.findings import StoredFindings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.cli.output import complain, progress
 from handspan.config.settings import Settings

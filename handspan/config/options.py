@@ -76,6 +76,11 @@ def positive(value: Any, where: str) -> int:
     return value
 
 
+def count(value: Any, where: str) -> int:
+    """Like `positive`, from a variable too."""
+    return positive(int(value) if isinstance(value, str) and value.isdecimal() else value, where)
+
+
 def switch(value: Any, where: str) -> bool:
     if (state := _SWITCH.get(str(value).lower())) is None:
         raise _refuse(where, "true or false", value)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from handspan.config import options
 from handspan.config.charset import sniff_charset
+from handspan.config.own_prices import OwnPrice, own_prices
 from handspan.config.server import Server, state_folder
 from handspan.model.errors import SettingsError
 from handspan.model.records import Contract
@@ -35,11 +36,13 @@ _CHECKS: dict[str, options.Check] = {
     "export_content": options.switch,
     "exit_hooks": options.switch,
     "budget": options.positive,
+    "check_workers": options.count,
     "select": options.names,
     "ignore": options.names,
     "thresholds": options.thresholds,
     "agents": options.agents,
     "agent_spans": options.names,
+    "prices": own_prices,
 }
 _VARIABLES = {
     "HANDSPAN_STORE": "store",
@@ -49,6 +52,7 @@ _VARIABLES = {
     "HANDSPAN_DISABLED": "disabled",
     "HANDSPAN_EXPORT_CONTENT": "export_content",
     "HANDSPAN_EXIT_HOOKS": "exit_hooks",
+    "HANDSPAN_CHECK_WORKERS": "check_workers",
 }
 # Match case-insensitively on Linux too, as Windows and macOS do: the file may forbid capture.
 # The usual spellings are tried, since listing every folder above us could take seconds.
@@ -74,6 +78,8 @@ class Settings:
     agents: Mapping[str, Contract] = field(default_factory=dict)
     agent_spans: tuple[str, ...] = ()
     server: Server | None = None
+    prices: tuple[OwnPrice, ...] = ()
+    check_workers: int | None = None
 
     @property
     def where(self) -> str:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 from rich.console import Console
 
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.config.settings import Settings, load_settings
 from handspan.dashboards.text import counted

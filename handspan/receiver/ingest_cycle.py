@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any
 
-from handspan.analyzers.engine.checking import refresh_briefly
+from handspan.analyzers.engine.refreshing import refresh_briefly
 from handspan.config.gc_tuning import seldom_collected
 from handspan.config.settings import load_settings
 from handspan.model.errors import HandspanError, internal_error

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from handspan.conventions.assembly import assemble
 from handspan.model.records import Record
-from handspan.model.spans import FOREIGN, RECORD, Span
+from handspan.model.spans import Span
 from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
 from handspan.store.protocol import BATCH_BYTES
+from handspan.store.protocol import RunSize as RunSize
 
 _TOKENS_PER_READ = 5_000_000
 _TRACES_PER_READ = 2000
-
-_FOREIGN = f'"{FOREIGN}"'.encode()
+_BYTES_BESIDES_TEXT = 1000
 
 Row = Sequence[Any]
+RunRows = tuple[str, list[Row]]
+"""A run's id and its spans, not yet parsed; see `span_of`."""
 Trace = tuple[list[Span], list[Span]]
 """Its foreign spans, and our own spans in it."""
 
@@ -33,40 +34,41 @@ def span_of(row: Row) -> Span:
     )
 
 
-def line_batches(records: Iterable[Record | Span]) -> Iterator[bytes]:
-    lines = bytearray()
+def weight_of(span: Span) -> int:
+    """About its bytes in memory. Not by its text alone: a schema may take megabytes."""
+    text = sum(len(text) * (1 if text.isascii() else 2) for text in span.content.values())
+    return text + max(len(spoolfile.as_json(span.attributes)), _BYTES_BESIDES_TEXT)
+
+
+def span_batches(records: Iterable[Record | Span]) -> Iterator[list[Span]]:
+    batch: list[Span] = []
+    weight = 0
     for record in records:
-        lines += spoolfile.encode(record if isinstance(record, Span) else to_span(record))
-        if len(lines) >= BATCH_BYTES:
-            yield bytes(lines)
-            lines.clear()
-    if lines:
-        yield bytes(lines)
-
-
-def foreign_spans_apart(lines: bytes) -> tuple[list[Span], bytes]:
-    """The foreign spans among spool lines, and the other lines, damaged ones included."""
-    if _FOREIGN not in lines:
-        return [], lines
-    foreign_spans, others = [], bytearray()
-    for line in io.BytesIO(lines):
-        if _FOREIGN in line and (span := _foreign_span(line)):
-            foreign_spans.append(span)
-        else:
-            others += line
-    return foreign_spans, bytes(others)
-
-
-def _foreign_span(line: bytes) -> Span | None:
-    try:
-        span = Span(**from_json(line, cache_strings="keys"))
-        return span if span.attributes[RECORD] == FOREIGN else None
-    except (ValueError, TypeError, KeyError):
-        return None
+        batch.append(span := record if isinstance(record, Span) else to_span(record))
+        weight += weight_of(span)
+        if weight >= BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
 
 
 def trace_batches(trace_ids: list[str]) -> Iterator[list[str]]:
     return (trace_ids[i : i + _TRACES_PER_READ] for i in range(0, len(trace_ids), _TRACES_PER_READ))
+
+
+def sized_trace_batches(tokens: Mapping[str, float]) -> Iterator[list[str]]:
+    """Given the tokens that are stored of each trace, as many at a time as fit in memory."""
+    batch: list[str] = []
+    total = 0.0
+    for trace_id, size in tokens.items():
+        batch.append(trace_id)
+        total += size
+        if total >= _TOKENS_PER_READ or len(batch) >= _TRACES_PER_READ:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
 def by_trace(foreign_spans: Iterable[Row], own: Iterable[Row]) -> dict[str, Trace]:
@@ -77,36 +79,40 @@ def by_trace(foreign_spans: Iterable[Row], own: Iterable[Row]) -> dict[str, Trac
     return traces
 
 
-def assembled_lines(foreign_spans: Iterable[Row], own: Iterable[Row]) -> bytes:
-    """The records that the traces with foreign spans add up to, as spool lines."""
+def assembled_spans(foreign_spans: Iterable[Row], own: Iterable[Row]) -> Iterator[Span]:
+    """The records that the traces with foreign spans add up to."""
     traces = by_trace(foreign_spans, own)
     records = (record for trace in traces.values() if trace[0] for record in assemble(*trace))
-    return b"".join(spoolfile.encode(to_span(record)) for record in records)
+    return map(to_span, records)
 
 
 def spans_by_run(
-    sizes: Iterable[Row], read: Callable[[list[Row]], Iterable[Row]]
+    sizes: Iterable[RunSize], read: Callable[[list[RunSize]], dict[str, list[Row]]]
 ) -> Iterator[tuple[str, list[Span]]]:
-    """Each of `sizes` starts with a run's id and tokens, and `read` is given a few at a time.
-
-    A row from `read` has a run's id before the span.
-    """
-    for batch in _run_batches(sizes):
-        runs: dict[str, list[Row]] = {run_id: [] for run_id, *_ in batch}
-        for row in read(batch):
-            runs[row[0]].append(row[1:])
+    """`read` is given a few runs at a time."""
+    for batch in size_batches(sizes, _TOKENS_PER_READ):
+        runs = read(batch)
         # Parsed spans weigh several times their rows, so only one run's are alive at a time.
         for run_id in list(runs):
             yield run_id, list(map(span_of, runs.pop(run_id)))
 
 
-def _run_batches(sizes: Iterable[Row]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
+def rows_by_run(sizes: Iterable[RunSize], rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """Each of `rows` has a run's id before the span."""
+    runs: dict[str, list[Row]] = {size.run_id: [] for size in sizes}
+    for row in rows:
+        runs[row[0]].append(row[1:])
+    return runs
+
+
+def size_batches(sizes: Iterable[RunSize], limit: int) -> Iterator[list[RunSize]]:
+    """Each ends with the run that takes it to `limit` tokens."""
+    batch: list[RunSize] = []
     tokens = 0
     for size in sizes:
         batch.append(size)
-        tokens += size[1]
-        if tokens >= _TOKENS_PER_READ:
+        tokens += size.tokens
+        if tokens >= limit:
             yield batch
             batch, tokens = [], 0
     if batch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ from handspan.model.records import Finding, Record
 from handspan.model.run_records import RunRecords as RunRecords
 from handspan.model.spans import Span
 from handspan.store.faults import Dated, Group
+from handspan.store.figure_sums import Among, FigureSums
+from handspan.store.figures import RunFigures
 from handspan.store.observations import Count, Observations
 from handspan.store.run_index import RunIndex
 from handspan.store.selection import Coverage, RunSummary, Scope, Selection
@@ -104,6 +106,32 @@ class Holding(NamedTuple):
     """Its bytes before compression."""
 
 
+class RunSize(NamedTuple):
+    run_id: str
+    tokens: int
+    """Those of its texts, and 200 for each span, whose attributes weigh about as much."""
+    first_ns: int
+    last_ns: int
+    """The starts of its first and last spans."""
+
+
+class Checks(Protocol):
+    """Sharing the unchecked runs with other processes."""
+
+    @property
+    def step(self) -> int:
+        """How many tokens of runs to claim at a time."""
+
+    def claim(self, sizes: Sequence[RunSize]) -> tuple[list[RunSize], list[RunSize]]:
+        """Of the runs that are still unchecked: those that are now ours, and those of others.
+
+        Read the spans only afterwards. Keeping a run's findings ends its claim.
+        """
+
+    def close(self) -> None:
+        """Gives up the claims that are left."""
+
+
 class Pruner(Protocol):
     def holdings(self) -> list[Holding]:
         """By their latest record, oldest first."""
@@ -127,6 +155,12 @@ class Store(Protocol):
     def ingested(self) -> Loaded:
         """What opening the store took from the spool."""
 
+    @property
+    def checks(self) -> Checks: ...
+
+    def released(self) -> AbstractContextManager[None]:
+        """Lets other processes in. Ask the store nothing meanwhile."""
+
     def add(self, records: Iterable[Record | Span]) -> Loaded:
         """Adds in bulk. What the store already has is not doubled.
 
@@ -142,6 +176,9 @@ class Store(Protocol):
 
     def index(self) -> RunIndex:
         """For finding, listing and adding up runs. Its reader brings it up to date first."""
+
+    def figure_sums(self, among: Among) -> FigureSums:
+        """For adding up the figures of runs, as they were last checked."""
 
     def run_id_starting(self, prefix: str) -> str | None:
         """The id of the one run whose id starts so."""
@@ -165,6 +202,12 @@ class Store(Protocol):
 
     def select(self, sql: str) -> Table:
         """Our own query over the public views, in SQL that every store speaks. Never a user's."""
+
+    def sizes(self, run_ids: Sequence[str]) -> list[RunSize]:
+        """Oldest run first."""
+
+    def span_rows(self, sizes: Sequence[RunSize]) -> dict[str, list[Sequence[Any]]]:
+        """Each run's spans, not yet parsed, so that another process can do that."""
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
         """Each run's id and spans, oldest run first. Only a few runs are in memory at a time."""
@@ -213,5 +256,9 @@ class Store(Protocol):
         observed: Mapping[str, Observations] | None = None,
         *,
         complete: bool = True,
-    ) -> None:
-        """Replaces the runs' findings and observations. Unless `complete`, they stay unchecked."""
+        figures: Sequence[RunFigures] = (),
+    ) -> Collection[str]:
+        """Replaces all that a check keeps of the runs. Unless `complete`, they stay unchecked.
+
+        So do the runs that were written to since their claim, which it returns.
+        """

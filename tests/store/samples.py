@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from handspan.analyzers import RunView
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config import folder
 from handspan.config.settings import Settings
 from handspan.conventions.convert import read_span

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.analyzers.rules.changed_value import RULE
 from handspan.model.errors import HandspanError
 from handspan.model.records import Run, run_id_from

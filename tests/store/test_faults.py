@@ -3,8 +3,8 @@
 import random
 from dataclasses import replace
 
-from handspan.analyzers.engine.checking import refresh_briefly, refresh_findings
 from handspan.analyzers.engine.findings import grouped, ranked
+from handspan.analyzers.engine.refreshing import refresh_briefly, refresh_findings
 from handspan.model.records import Contract, Run, run_id_from
 from handspan.payloads.measure.measurer import PayloadMeasurer
 from handspan.store import Scope, Selection, open_store

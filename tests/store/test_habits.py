@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from handspan.analyzers.engine.checking import refresh_briefly, refresh_findings
 from handspan.analyzers.engine.habit_profile import habit_subject, habits_in, hop_subject
+from handspan.analyzers.engine.refreshing import refresh_briefly, refresh_findings
 from handspan.analyzers.engine.unmatched import Unmatched, unmatched
 from handspan.config.settings import load_settings
 from handspan.model.records import Contract, Run

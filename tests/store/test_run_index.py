@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from handspan.analyzers.engine.checking import refresh_findings
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.dashboards.live.indexing import StillIndexingError, current_index
 from handspan.model.records import run_id_from
 from handspan.store import Selection, open_store

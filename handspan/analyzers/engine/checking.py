@@ -1,4 +1,4 @@
-"""Running the rules, and keeping the stored findings up to date."""
+"""Running the rules on runs."""
 
 from __future__ import annotations
 
@@ -6,19 +6,15 @@ import functools
 import gc
 import hashlib
 import sys
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from handspan.analyzers.engine.catalog import (
     all_rules,
-    broken_plugins,
-    check_rule_names,
     chosen_rules,
 )
 from handspan.analyzers.engine.field_profile import FieldProfile, profile_of
@@ -29,20 +25,18 @@ from handspan.analyzers.engine.unmatched import observe_contracts
 from handspan.analyzers.lineage.habits import observe_hops
 from handspan.analyzers.lineage.runners import code_runners
 from handspan.analyzers.review.findings import with_reviews
+from handspan.analyzers.run_figures import figures_of
 from handspan.config.settings import Settings
 from handspan.model.records import SEVERITIES, Finding
 from handspan.model.version import __version__
 from handspan.payloads.checks import DROPPED_FIELD, normalize_rule_name
 from handspan.payloads.names import plain_name
 from handspan.store import RunRecords, Store
-from handspan.store.faults import Dated
+from handspan.store.figures import RunFigures
 from handspan.store.observations import Observations
 
 JUDGING_LAYERS = ("analyzers", "conventions", "payloads", "config", "model")
 """The packages whose code decides findings. A change to any makes the stored ones stale."""
-_ROWS_PER_WRITE = 20_000
-_BRIEF_STEPS = (0, 16, 48, 160, 500)
-"""The edges of the batches that `refresh_briefly` reads, in runs."""
 
 
 def fingerprint(settings: Settings) -> str:
@@ -100,6 +94,7 @@ class Judged(NamedTuple):
     records: RunRecords
     findings: list[Finding]
     observed: Observations
+    figures: RunFigures | None = None
 
 
 def check_runs(
@@ -118,6 +113,7 @@ def judged(
     failures: dict[str, str],
     *,
     observe: bool = False,
+    with_figures: bool = False,
 ) -> Iterator[Judged]:
     """Each run with its findings. A rule that raises is added to `failures`."""
     rules = chosen_rules(settings.select, settings.ignore)
@@ -143,7 +139,12 @@ def judged(
             exact = list(_most_exact(findings, rules)) if findings else []
             if run.reviews:
                 exact = with_reviews(run, exact, {rule.name for rule in rules})
-            return Judged(records, [f for f in exact if not _is_silenced(f, run)], observed)
+            kept, figures = [f for f in exact if not _is_silenced(f, run)], None
+            try:
+                figures = figures_of(records, run, kept) if with_figures else None
+            except Exception as error:
+                fail("that works out sizes and costs", error)
+            return Judged(records, kept, observed, figures)
 
     for records in runs:
         with _gc_paused():
@@ -203,84 +204,6 @@ def _places(finding: Finding) -> list[str]:
 
 def _field(finding: Finding) -> str | None:
     return plain_name(finding.field.rpartition(".")[2]) if finding.field else None
-
-
-def refresh_findings(
-    store: Store, settings: Settings, advance: Callable[[int, int], None] | None = None
-) -> dict[str, str]:
-    """Checks the runs that changed, or all when the rules or settings did. Returns the failures.
-
-    `advance` is told how many runs are done, and of how many.
-    """
-    failures: dict[str, str] = {}
-    profiles, unchecked = _out_of_date(store, settings)
-
-    def with_progress(runs: Iterable[RunRecords]) -> Iterator[RunRecords]:
-        for done, records in enumerate(runs, start=1):
-            yield records
-            if advance:
-                advance(done, len(unchecked))
-
-    _check(store, with_progress(store.records(unchecked)), settings, profiles, failures)
-    # Checking the runs counted their habits. Those that break one are checked again.
-    if unchecked and not failures and habits_of(store) != profiles.habits:
-        profiles, unchecked = _out_of_date(store, settings)
-        _check(store, store.records(unchecked), settings, profiles, failures)
-    return failures | broken_plugins()
-
-
-def refresh_briefly(store: Store, settings: Settings, seconds: float) -> bool:
-    """Like `refresh_findings`, but stops after about `seconds`. True if it should run again."""
-    failures: dict[str, str] = {}
-    profiles, unchecked = _out_of_date(store, settings)
-    done = _check(store, _read_for(seconds, store, unchecked), settings, profiles, failures)
-    # A rule that fails leaves its runs unchecked, however often it is tried.
-    if failures or not unchecked:
-        return False
-    return done < len(unchecked) or habits_of(store) != profiles.habits
-
-
-def _read_for(seconds: float, store: Store, run_ids: list[str]) -> Iterator[RunRecords]:
-    """Reads in growing batches, since runs that the deadline cuts off must be read again later."""
-    deadline = None
-    for start, end in pairwise(_BRIEF_STEPS):
-        for records in store.records(run_ids[start:end]) if start < len(run_ids) else ():
-            deadline = deadline or time.monotonic() + seconds
-            yield records
-            if time.monotonic() >= deadline:
-                return
-
-
-def _out_of_date(store: Store, settings: Settings) -> tuple[Profiles, list[str]]:
-    check_rule_names(settings)
-    profiles = Profiles.of(store, settings)
-    run_ids = store.unchecked_runs(fingerprint(settings), profiles.fields or {}, profiles.habits)
-    return profiles, run_ids
-
-
-def _check(
-    store: Store,
-    runs: Iterable[RunRecords],
-    settings: Settings,
-    profiles: Profiles,
-    failures: dict[str, str],
-) -> int:
-    """Stores findings in batches, so that an interrupted check resumes. Returns the run count."""
-    done = rows = 0
-    observations: dict[str, Observations] = {}
-    dated: list[Dated] = []
-    for records, findings, observed in judged(runs, settings, profiles, failures, observe=True):
-        done += 1
-        observations[records.run_id] = observed
-        if findings:
-            starts = {r.span_id: r.start_ns for r in (*records.boundaries, *records.model_calls)}
-            dated += (Dated(finding, starts[finding.boundary_id]) for finding in findings)
-        if (rows := rows + 1 + len(findings) + len(observed)) >= _ROWS_PER_WRITE:
-            store.keep_findings(list(observations), dated, observations, complete=not failures)
-            observations, dated, rows = {}, [], 0
-    if observations:
-        store.keep_findings(list(observations), dated, observations, complete=not failures)
-    return done
 
 
 def _is_silenced(finding: Finding, run: RunView) -> bool:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from handspan.analyzers.engine.catalog import chosen_rules
-from handspan.analyzers.engine.checking import Profiles, judged
+from handspan.analyzers.engine.checking import Profiles
 from handspan.analyzers.engine.findings import Findings, FreshFindings, StoredFindings
+from handspan.analyzers.engine.pipeline import Pipeline
+from handspan.analyzers.engine.spill import SpillList
 from handspan.config.options import positive
 from handspan.config.settings import Settings
 from handspan.model.errors import HandspanError
 from handspan.store import RunSummary, Scope, Selection, Store
+from handspan.store.figures import RunFigures
 
 RuleNames = str | Iterable[str] | None
 
@@ -24,6 +28,8 @@ class Judgement:
     """Oldest first. None for the whole store, whose runs need not be listed to be judged."""
     failures: dict[str, str] = field(default_factory=dict)
     """For each rule that raised, what it raised and where."""
+    figures: Iterable[RunFigures] | None = None
+    """The runs' figures, if they were asked for and the stored ones do not apply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +61,12 @@ class RunSelector:
         faulty = {finding.run_id for finding in self.store.each_finding(lone)} if lone else set()
         return [run for run in runs if run.boundaries or run.run_id in faulty]
 
-    def judge(self, selection: Selection, settings: Settings | None = None) -> Judgement:
+    def judge(
+        self, selection: Selection, settings: Settings | None = None, *, with_figures: bool = False
+    ) -> Judgement:
         """Under other settings than the project's, findings are worked out afresh, not stored."""
         if settings and settings != self.settings:
-            return self._afresh(selection, settings)
+            return self._afresh(selection, settings, with_figures)
         if selection == Selection() and (scope := self.store.scope(None)).runs:
             return Judgement(StoredFindings(self.store, None, selection), scope, None)
         run_ids = [run.run_id for run in self.runs(selection)]
@@ -68,16 +76,26 @@ class RunSelector:
     def run_ids(self, judgement: Judgement) -> list[str]:
         return judgement.run_ids or [run.run_id for run in self.runs(Selection())]
 
-    def _afresh(self, selection: Selection, settings: Settings) -> Judgement:
+    def _afresh(self, selection: Selection, settings: Settings, with_figures: bool) -> Judgement:
         active = [run.run_id for run in self.active(selection)]
         profiles = Profiles.of(self.store, self.settings)
         findings, failures, shown = FreshFindings(), dict[str, str](), set[str]()
-        for run, found, _ in judged(self.store.records(active), settings, profiles, failures):
-            findings.add(run.run_id, list(filter(selection.covers, found)))
-            if run.boundaries or found:
-                shown.add(run.run_id)
+        pipeline = Pipeline(
+            self.store, settings, profiles, to_keep=False, with_figures=with_figures
+        )
+        figures: SpillList[RunFigures] = SpillList()
+        for verdict in chain.from_iterable(pipeline.verdicts(active)):
+            found = (dated.finding for dated in verdict.findings)
+            findings.add(verdict.run_id, list(filter(selection.covers, found)))
+            failures = verdict.failures | failures
+            if verdict.figures:
+                figures.append(verdict.figures)
+            if verdict.has_boundaries or verdict.findings:
+                shown.add(verdict.run_id)
         run_ids = [run_id for run_id in active if run_id in shown] or active
-        return Judgement(findings, self._scope(run_ids), run_ids, failures)
+        return Judgement(
+            findings, self._scope(run_ids), run_ids, failures, figures if with_figures else None
+        )
 
     def _scope(self, run_ids: list[str]) -> Scope:
         return replace(self.store.scope(run_ids), runs=len(run_ids))

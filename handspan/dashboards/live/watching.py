@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from handspan.analyzers.engine.checking import fingerprint, refresh_findings
+from handspan.analyzers.engine.checking import fingerprint
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.config import folder
 from handspan.config.settings import Settings
 from handspan.dashboards.live.running import RunningAgents, held_files

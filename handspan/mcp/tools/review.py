@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from handspan.analyzers.engine.checking import refresh_findings
 from handspan.analyzers.engine.findings import grouped
+from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.analyzers.review import answers
@@ -108,19 +108,20 @@ class ReviewAnswer(Tool):
         reader = self.reader or call.client or UNNAMED_READER
         with call.reading() as reading:
             store, settings, run_id = reading.store, call.settings, self._one_run(reading)
-            [verdict] = keep_answers(store, settings, [(run_id, text, reader)])
+            try:
+                answer = answers.read_answer(text)
+            except answers.UnusableAnswerError as error:
+                raise _unusable(error) from None
+            [verdict] = keep_answers(store, settings, [(run_id, answer, reader)])
             if not isinstance(verdict, Verdict):
-                raise HandspanError(
-                    f"the answer cannot be used: {verdict}.",
-                    "Nothing was stored. Call review_question for this run, and answer that.",
-                )
+                raise _unusable(verdict)
             call.failures |= refresh_findings(store, settings)
             findings, [records] = store.findings([run_id]), store.records([run_id])
             [asked] = open_questions(store, settings, [run_id])
         lines = [f"Verified: {fault.kind} {fault.value!r}." for fault in verdict.faults]
         lines += (f"Verified: the doubt about {doubt.suspicion}." for doubt in verdict.doubts)
         with RunView.of(records, settings) as run:
-            lines += _rejections(run, answers.read_answer(text), findings)
+            lines += _rejections(run, answer, findings)
         reviewed = [described(group, 1) for group in grouped(f for f in findings if f.reader)]
         blocks = filter(None, ["\n".join(map(inert, lines)), *reviewed])
         return Answer(_account(verdict, len(asked.questions)), "\n\n".join(blocks))
@@ -130,6 +131,13 @@ class ReviewAnswer(Tool):
         if others:
             raise HandspanError("several runs have that name.", "Give the question's run_id.")
         return run.run_id
+
+
+def _unusable(why: answers.UnusableAnswerError) -> HandspanError:
+    return HandspanError(
+        f"the answer cannot be used: {why}.",
+        "Nothing was stored. Call review_question for this run, and answer that.",
+    )
 
 
 def _account(verdict: Verdict, still_open: int) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,15 +17,18 @@ from handspan.model.errors import HandspanError
 from handspan.model.records import Finding, Record, span_id_from
 from handspan.model.spans import Span
 from handspan.spool import spoolfile
-from handspan.store.batches import Row, line_batches, spans_by_run
+from handspan.store.batches import Row, RunSize, rows_by_run, span_batches, spans_by_run
 from handspan.store.clickhouse import queries
-from handspan.store.clickhouse.checking import Checks
+from handspan.store.clickhouse.checking import ServerChecks
 from handspan.store.clickhouse.connection import Connection, connect
-from handspan.store.clickhouse.loading import finish_abandoned, load_lines
+from handspan.store.clickhouse.figures import ServerFigureSums
+from handspan.store.clickhouse.loading import finish_abandoned, load_spans
 from handspan.store.clickhouse.migrate import migrate
 from handspan.store.clickhouse.pruning import ServerPruner
 from handspan.store.clickhouse.run_index import ServerRunIndex
 from handspan.store.faults import Dated, Group, finding_of
+from handspan.store.figure_sums import Among, FigureSums
+from handspan.store.figures import RunFigures
 from handspan.store.ingest import Ingest
 from handspan.store.observations import Count, Observations
 from handspan.store.protocol import Loaded, Pruner, RunRecords, StoreLockedError, Table
@@ -63,7 +66,9 @@ def open_server(
             f"the spool {path} cannot be used: {error.strerror}.",
             "Set HANDSPAN_SPOOL to a folder that can be written.",
         ) from None
-    yield ClickHouseStore(path, connection, ingested, to_server.offsets)
+    store = ClickHouseStore(path, connection, ingested, to_server.offsets)
+    with closing(store.checks):
+        yield store
 
 
 @contextmanager
@@ -96,11 +101,11 @@ class _ToServer:
         except (FileNotFoundError, ValueError):
             return {}
 
-    def load(self, lines: bytes, offsets: Mapping[str, int]) -> Loaded:
-        loaded = load_lines(self._connection, lines)
-        if loaded.damaged:
+    def load(self, spans: Sequence[Span], damaged: int, offsets: Mapping[str, int]) -> Loaded:
+        loaded = load_spans(self._connection, spans)
+        if damaged:
             batch = span_id_from(repr(sorted(offsets.items())))
-            row = {"topic": "damaged_lines", "name": batch, "value": str(loaded.damaged)}
+            row = {"topic": "damaged_lines", "name": batch, "value": str(damaged)}
             self._connection.insert("internal_state", [row])
         self._path.write_bytes(to_json({**self.offsets(), **offsets}))
         return loaded
@@ -122,10 +127,14 @@ class ClickHouseStore:
         self.ingested = ingested
         self._connection = connection
         self._offsets = offsets
-        self._checks = Checks(connection)
+        self.checks = ServerChecks(connection)
+
+    def released(self) -> AbstractContextManager[None]:
+        """The server is never locked."""
+        return nullcontext()
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
-        return sum((load_lines(self._connection, b) for b in line_batches(records)), Loaded())
+        return sum((load_spans(self._connection, b) for b in span_batches(records)), Loaded())
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
         chosen = selection or Selection()
@@ -141,6 +150,9 @@ class ClickHouseStore:
 
     def index(self) -> ServerRunIndex:
         return ServerRunIndex(self._connection)
+
+    def figure_sums(self, among: Among) -> FigureSums:
+        return ServerFigureSums(self._connection, among)
 
     def run_id_starting(self, prefix: str) -> str | None:
         rows = self._connection.rows(queries.RUN_IDS_FROM, prefix=prefix)
@@ -179,11 +191,15 @@ class ClickHouseStore:
         return (RunRecords.of(run_id, spans) for run_id, spans in self.spans(run_ids))
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
-        sizes = self._connection.rows(queries.RUN_SIZES, run_ids) if run_ids else []
-        return spans_by_run(sizes, self._spans_of)
+        return spans_by_run(self.sizes(run_ids), self.span_rows)
 
-    def _spans_of(self, sizes: list[Row]) -> Sequence[Row]:
-        return self._connection.rows(queries.SPANS, [run_id for run_id, _ in sizes])
+    def sizes(self, run_ids: Sequence[str]) -> list[RunSize]:
+        rows = self._connection.rows(queries.RUN_SIZES, run_ids) if run_ids else []
+        return [RunSize(*row) for row in rows]
+
+    def span_rows(self, sizes: Sequence[RunSize]) -> dict[str, list[Row]]:
+        run_ids = [size.run_id for size in sizes]
+        return rows_by_run(sizes, self._connection.rows(queries.SPANS, run_ids) if sizes else ())
 
     def findings(self, run_ids: Sequence[str]) -> list[Finding]:
         return list(self.each_finding(run_ids)) if run_ids else []
@@ -224,7 +240,7 @@ class ClickHouseStore:
         profiles: Mapping[str, Mapping[str, str]],
         habits: Mapping[str, str] | None = None,
     ) -> list[str]:
-        return self._checks.unchecked_runs(rules, profiles, habits or {})
+        return self.checks.unchecked_runs(rules, profiles, habits or {})
 
     def keep_findings(
         self,
@@ -233,8 +249,10 @@ class ClickHouseStore:
         observed: Mapping[str, Observations] | None = None,
         *,
         complete: bool = True,
-    ) -> None:
-        self._checks.keep_findings(run_ids, findings, observed or {}, complete=complete)
+        figures: Sequence[RunFigures] = (),
+    ) -> Collection[str]:
+        seen = observed or {}
+        return self.checks.keep_findings(run_ids, findings, seen, figures, complete=complete)
 
 
 def hash_keys(connection: Connection) -> list[bytes]:

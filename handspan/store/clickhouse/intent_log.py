@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
 
-Kind = Literal["run", "trace", "pruned run", "pruned trace", "pruned span"]
+Kind = Literal["run", "trace", "claim", "checker", "pruned run", "pruned trace", "pruned span"]
 
 ABANDONED_SECONDS = 300
 """By then, the write that an early mark announced has landed or never will."""
@@ -46,7 +46,8 @@ def write_marks(
     connection.insert("internal_marks", rows)
 
 
-def standing(connection: Connection, kind: Kind) -> list[Mark]:
+def standing(connection: Connection, kind: Kind, ids: Iterable[str] | None = None) -> list[Mark]:
     """An abandoned mark no longer counts as early."""
-    rows = connection.rows(queries.MARKS, kind=kind, abandoned=ABANDONED_SECONDS)
+    query = queries.MARKS if ids is None else queries.MARKS_OF
+    rows = connection.rows(query, ids, kind=kind, abandoned=ABANDONED_SECONDS)
     return [Mark(kind, id_, token, bool(early)) for id_, token, early in rows]

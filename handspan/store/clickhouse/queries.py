@@ -55,6 +55,19 @@ MARKS = """
 SELECT id, token, early AND at > now() - {abandoned:UInt32} FROM internal_marks FINAL
 WHERE kind = {kind:String} AND done = 0
 """
+MARKS_OF = MARKS + "AND id IN given"
+CLAIMS = """
+WITH splitByChar(' ', id) AS words, toUInt64OrZero(words[-1]) AS owner
+SELECT arrayStringConcat(arrayPopBack(words), ' ') AS claimed, id, token, owner IN (
+    SELECT token FROM internal_marks WHERE kind = 'checker' GROUP BY token
+    HAVING max(done) = 0 AND max(at) > now() - {lease:UInt32}
+) FROM internal_marks FINAL
+WHERE kind = 'claim' AND done = 0 AND claimed IN given AND owner != {checker:UInt64}
+"""
+AMONG_AGENTS = """
+SELECT DISTINCT run_id FROM internal_spans
+WHERE run_id IN given AND has({agents:Array(String)}, agent)
+"""
 MARK_ALL = """
 INSERT INTO internal_marks (kind, id, token, early, done)
 SELECT DISTINCT 'run', run_id, {token:UInt64}, true, 0 FROM internal_spans
@@ -76,12 +89,11 @@ SELECT agent, result_types, count() FROM internal_live
 WHERE result_types IS NOT NULL AND status = 'ok' AND kind != 'node' GROUP BY agent, result_types
 """
 
-# A span's own attributes weigh about as much as 200 tokens of text.
 RUN_SIZES = """
 SELECT run_id, sum(
     200 + coalesce(briefing_tokens, 0)
     + coalesce(result_tokens, message_tokens, tool_result_tokens, 0)
-)
+), min(start_ns), max(start_ns)
 FROM internal_live WHERE run_id IN given GROUP BY run_id ORDER BY min(start_ns), run_id
 """
 SPANS = f"""

@@ -20,6 +20,7 @@ from typing import Any
 import duckdb
 
 from handspan.model.errors import HandspanError
+from handspan.store.duck.merging import merging
 from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
 
 STORAGE_VERSION = "v1.4.0"
@@ -46,6 +47,8 @@ ATTACH ':memory:' AS meanwhile; USE meanwhile; DETACH "{name}";
 ATTACH '{path}' AS "{name}" (ROW_GROUP_SIZE 2048); USE "{name}"; DETACH meanwhile;
 ATTACH ':memory:' AS reattached
 """
+_RETURN_SECONDS = 120.0
+"""How long a process that has work to save waits to get the store back."""
 _ONE_OPENER = threading.Lock()
 
 
@@ -92,9 +95,35 @@ def connect(
         connection.close()
 
 
+class Held(ExitStack):
+    """A connection that can be closed for a while, so that other processes get their turn."""
+
+    def __init__(self, database: Path, wait: float, *, lean: bool = False) -> None:
+        super().__init__()
+        self._database = database
+        self._lean = lean
+        self._open(wait)
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        self.close()
+        try:
+            yield
+        except Exception:
+            self._open(_RETURN_SECONDS)
+            raise
+        self._open(_RETURN_SECONDS)
+
+    def _open(self, wait: float) -> None:
+        path = self._database
+        self.connection = self.enter_context(connect(path, wait=wait))
+        self.enter_context(merging(self.connection, path, log_of(path), lean=self._lean))
+
+
 def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = dict(_NO_DOWNLOADS)
     config["threads"] = min(os.cpu_count() or 1, _THREADS)
+    config["max_vacuum_tasks"] = 0  # Until `merging` has found the store small.
     if not (sandboxed or database.exists()):
         _create(database)
     with _ONE_OPENER, folder_lock(database.parent):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,14 +16,18 @@ from handspan.config import folder
 from handspan.model.errors import HandspanError
 from handspan.model.records import Finding, Record
 from handspan.model.spans import Span
-from handspan.store.batches import Row, line_batches, span_of, spans_by_run
+from handspan.store.batches import Row, RunSize, rows_by_run, span_batches, span_of, spans_by_run
 from handspan.store.duck import queries
-from handspan.store.duck.connection import connect, is_damage, unusable
-from handspan.store.duck.loading import every_foreign_span, ingest, load_lines, transaction
+from handspan.store.duck.checking import LocalChecks
+from handspan.store.duck.connection import Held, is_damage, unusable
+from handspan.store.duck.figures import DuckFigureSums, keep_figures
+from handspan.store.duck.loading import every_foreign_span, ingest, load_spans, transaction
 from handspan.store.duck.migrate import migrate
 from handspan.store.duck.pruning import discard_draft, open_pruner
 from handspan.store.duck.run_index import DuckRunIndex
 from handspan.store.faults import Dated, Group, finding_of, groups_of, rows_to_keep
+from handspan.store.figure_sums import Among, FigureSums
+from handspan.store.figures import RunFigures
 from handspan.store.observations import Count, Observations
 from handspan.store.protocol import Loaded, Pruner, RunRecords, Table, nothing_recorded
 from handspan.store.selection import Coverage, RunSummary, Scope, Selection, summaries_of
@@ -31,9 +35,6 @@ from handspan.store.selection import Coverage, RunSummary, Scope, Selection, sum
 _FINDINGS_PER_INSERT = 1000
 _ROWS_PER_FETCH = 2048
 _CACHE_KEPT = "96 MiB"
-_RULES_STATE = "rules"
-_PROFILES_STATE = "habits"
-_HABITS_STATE = "hops"
 
 
 @contextmanager
@@ -54,14 +55,15 @@ def open_database(
         folder.prepare(path)
     except OSError as error:
         raise HandspanError(f"the store {path} cannot be used: {error.strerror}.") from None
-    with connect(database, wait=wait) as connection:
+    with Held(database, wait, lean=lean) as held:
+        connection = held.connection
         with suppress(OSError):
             database.chmod(0o600)
         discard_draft(path)
         try:
             migrate(connection, database)
             ingested = ingest(connection, path / folder.SPOOL, ingest_seconds, lean=lean)
-            yield DuckStore(path, connection, ingested)
+            yield DuckStore(path, held, ingested, LocalChecks(held))
         except duckdb.Error as error:
             is_outside = isinstance(error, duckdb.OperationalError | duckdb.FatalException)
             if is_outside or is_damage(error):
@@ -72,15 +74,23 @@ def open_database(
 @dataclass(frozen=True, slots=True)
 class DuckStore:
     path: Path
-    _connection: duckdb.DuckDBPyConnection
+    _held: Held
     ingested: Loaded
+    checks: LocalChecks
+
+    @property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        return self._held.connection
+
+    def released(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.checks.is_contested else self._held.released()
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
-        return sum(map(self._load, line_batches(records)), Loaded())
+        return sum(map(self._load, span_batches(records)), Loaded())
 
-    def _load(self, lines: bytes) -> Loaded:
+    def _load(self, spans: list[Span]) -> Loaded:
         with transaction(self._connection):
-            return load_lines(self._connection, self.path / folder.SPOOL, lines)
+            return load_spans(self._connection, self.path / folder.SPOOL, spans)
 
     def runs(self, selection: Selection | None = None) -> list[RunSummary]:
         chosen = selection or Selection()
@@ -101,6 +111,9 @@ class DuckStore:
 
     def index(self) -> DuckRunIndex:
         return DuckRunIndex(self._connection, self.path / folder.SPOOL)
+
+    def figure_sums(self, among: Among) -> FigureSums:
+        return DuckFigureSums(self._connection, among)
 
     def run_id_starting(self, prefix: str) -> str | None:
         rows = self._connection.execute(queries.RUN_IDS_FROM, [prefix]).fetchall()
@@ -130,14 +143,18 @@ class DuckStore:
         return (RunRecords.of(run_id, spans) for run_id, spans in self.spans(run_ids))
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
-        sizes = self._connection.execute(queries.RUN_SIZES, _given(run_ids)).fetchall()
-        return spans_by_run(sizes, self._spans_of)
+        return spans_by_run(self.sizes(run_ids), self.span_rows)
 
-    def _spans_of(self, sizes: list[Row]) -> list[Row]:
+    def sizes(self, run_ids: Sequence[str]) -> list[RunSize]:
+        return [RunSize(*row) for row in self._streamed(queries.RUN_SIZES, _given(run_ids))]
+
+    def span_rows(self, sizes: Sequence[RunSize]) -> dict[str, list[Row]]:
+        if not sizes:
+            return {}
         run_ids, _, firsts, lasts = zip(*sizes, strict=True)
         given = _given(run_ids) | {"first": min(firsts), "last": max(lasts)}
         self._trim_cache()
-        return list(self._streamed(queries.SPANS, given))
+        return rows_by_run(sizes, self._streamed(queries.SPANS, given))
 
     def _trim_cache(self) -> None:
         """DuckDB keeps all that it reads until it meets its limit. A limit that stood would make
@@ -192,28 +209,7 @@ class DuckStore:
         profiles: Mapping[str, Mapping[str, str]],
         habits: Mapping[str, str] | None = None,
     ) -> list[str]:
-        if self._state(_RULES_STATE) != rules:
-            with transaction(self._connection):
-                self._connection.execute(queries.UNCHECK_ALL)
-                self._note(_RULES_STATE, rules)
-        self._uncheck_changed(_PROFILES_STATE, profiles, queries.UNCHECK_AGENTS)
-        self._uncheck_changed(_HABITS_STATE, habits or {}, queries.UNCHECK_UNMET)
-        return [run_id for (run_id,) in self._connection.execute(queries.UNCHECKED).fetchall()]
-
-    def _uncheck_changed(self, state: str, now: Mapping[str, Any], uncheck: str) -> None:
-        earlier = from_json(self._state(state) or "{}")
-        if changed := [key for key in {*earlier, *now} if earlier.get(key) != now.get(key)]:
-            with transaction(self._connection):
-                self._connection.execute(uncheck, [to_json(changed).decode()])
-                self._note(state, to_json(now).decode())
-
-    def _note(self, state: str, value: str) -> None:
-        self._connection.execute(queries.FORGET_STATE, [state])
-        self._connection.execute(queries.NOTE_STATE, [state, value])
-
-    def _state(self, name: str) -> str | None:
-        rows = self._connection.execute(queries.STATE, [name]).fetchall()
-        return str(rows[0][0]) if rows else None
+        return self.checks.unchecked_runs(rules, profiles, habits or {})
 
     def keep_findings(
         self,
@@ -222,25 +218,32 @@ class DuckStore:
         observed: Mapping[str, Observations] | None = None,
         *,
         complete: bool = True,
-    ) -> None:
+        figures: Sequence[RunFigures] = (),
+    ) -> Collection[str]:
+        current, changed = self.checks.standing(run_ids)
+        run_ids = [*current, *changed]
+        kept = set(run_ids)
         with transaction(self._connection):
             self._connection.execute(queries.FORGET_FINDINGS, _given(run_ids))
             self._connection.execute(queries.FORGET_OBSERVATIONS, _given(run_ids))
             self._connection.execute(queries.MARK_UNINDEXED, _given(run_ids))
+            keep_figures(self._connection, self.path / folder.SPOOL, run_ids, figures)
             seen = [
                 {"run_id": run_id, "subject": subject, "is_met": is_met}
                 for run_id, observations in (observed or {}).items()
+                if run_id in kept
                 for subject, is_met in observations.items()
             ]
             if seen:
                 self._connection.execute(queries.KEEP_OBSERVATIONS, [to_json(seen).decode()])
             if complete:
-                self._connection.execute(queries.MARK_CHECKED, _given(run_ids))
+                self.checks.mark_checked(current)
             # DuckDB needs some 20 kB for each while it unpacks them.
-            rows = rows_to_keep(findings)
+            rows = rows_to_keep(dated for dated in findings if dated.finding.run_id in kept)
             while some := list(islice(rows, _FINDINGS_PER_INSERT)):
                 given = {"findings": to_json(some).decode()}
                 self._connection.execute(queries.KEEP_FINDINGS, given)
+        return changed
 
 
 def _given(run_ids: Sequence[str] | None) -> dict[str, Any]:

@@ -29,17 +29,6 @@ UNCHECK_ALL = """
 DELETE FROM internal.unchecked;
 INSERT INTO internal.unchecked SELECT DISTINCT run_id FROM internal.spans
 """
-UNCHECK_AGENTS = """
-INSERT INTO internal.unchecked
-SELECT run_id FROM internal.spans WHERE agent IN (SELECT unnest(from_json(?, '["VARCHAR"]')))
-EXCEPT FROM internal.unchecked
-"""
-UNCHECK_UNMET = """
-INSERT INTO internal.unchecked
-SELECT run_id FROM internal.observations
-WHERE NOT is_met AND subject IN (SELECT unnest(from_json(?, '["VARCHAR"]')))
-EXCEPT FROM internal.unchecked
-"""
 RESULT_TYPES = """
 SELECT agent, result_types, count(*) FROM internal.spans
 WHERE result_types IS NOT NULL AND status = 'ok' AND kind <> 'node' GROUP BY ALL
@@ -48,15 +37,17 @@ UNCHECKED = "SELECT run_id FROM internal.unchecked"
 
 # A list of ids is passed as one JSON string: binding a long Python list is slow.
 _GIVEN_RUNS = """run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]')))"""
-# A span's own attributes weigh about as much as 200 tokens of text.
-RUN_SIZES = f"""
-SELECT run_id, sum(
+_SIZE = """run_id, sum(
     200 + coalesce(briefing_tokens, 0)
     + coalesce(result_tokens, message_tokens, tool_result_tokens, 0)
-),
-    min(start_ns), max(start_ns)
-FROM internal.spans WHERE {_GIVEN_RUNS}
-GROUP BY run_id ORDER BY min(start_ns), run_id
+), min(start_ns), max(start_ns)"""
+_BY_RUN = "GROUP BY run_id ORDER BY min(start_ns), run_id"
+RUN_SIZES = f"SELECT {_SIZE} FROM internal.spans WHERE {_GIVEN_RUNS} {_BY_RUN}"
+# A span is only ever replaced by one with another digest, or closed.
+_REVISION = "count(*), count(end_ns), bit_xor(hash(digest))"
+UNCHECKED_SIZES = f"""
+SELECT {_SIZE}, concat_ws('-', {_REVISION}) FROM internal.spans
+WHERE run_id IN (SELECT run_id FROM internal.unchecked WHERE {_GIVEN_RUNS}) {_BY_RUN}
 """
 # Ids are random, so it is the times by which DuckDB can skip most of a large store.
 SPANS = f"""
@@ -76,6 +67,17 @@ END_OF_ROWS = "SELECT coalesce(max(rowid) + 1, 0) FROM internal.{}"
 ROWS_BETWEEN = _WHOLE + " FROM internal.{} WHERE rowid >= ? AND rowid < ?"
 EVERY_SPAN = f"{_WHOLE} FROM internal.spans"
 _CHOSEN = f"($runs IS NULL OR {_GIVEN_RUNS})"
+_KEYS = """(SELECT unnest(from_json($keys, '["VARCHAR"]')))"""
+UNCHECK_AGENTS = f"""
+INSERT INTO internal.unchecked
+SELECT run_id FROM internal.spans WHERE agent IN {_KEYS} AND {_CHOSEN}
+EXCEPT FROM internal.unchecked
+"""
+UNCHECK_UNMET = f"""
+INSERT INTO internal.unchecked
+SELECT run_id FROM internal.observations WHERE NOT is_met AND subject IN {_KEYS} AND {_CHOSEN}
+EXCEPT FROM internal.unchecked
+"""
 _FINDING = ", ".join(FINDING_COLUMNS)
 FINDINGS = f"""
 SELECT {_FINDING} FROM internal.findings WHERE {_CHOSEN}
@@ -137,6 +139,17 @@ SELECT unnest(from_json($findings, '[{
     "start_ns": "BIGINT", "fault": "BIGINT", "turn": "INTEGER"
 }]'), recursive := true)
 """
+
+FORGET_FIGURES = f"DELETE FROM internal.figures WHERE {_GIVEN_RUNS}"
+FIGURE_TYPES = "DESCRIBE internal.figures"
+# A count that no column can hold becomes unknown.
+KEEP_FIGURES = """
+INSERT INTO internal.figures BY NAME FROM read_json(
+    $path, format = 'newline_delimited', hive_partitioning = false, ignore_errors = true,
+    maximum_object_size = {longest}, columns = {{{types}}}
+)
+"""
+LISTED = r"""(SELECT unnest(from_json($\1, '["VARCHAR"]')) AS member)"""
 
 UNINDEXED = "SELECT run_id FROM internal.unindexed ORDER BY rowid"
 MARK_UNINDEXED = """
@@ -244,9 +257,8 @@ FROM internal.spans
 """
 
 RUN_IDS_FROM = "SELECT DISTINCT run_id FROM internal.spans WHERE starts_with(run_id, ?) LIMIT 2"
-# A span is only ever replaced by one with another digest, or closed.
-REVISION = """
-SELECT concat_ws('-', count(*), count(end_ns), bit_xor(hash(digest)), (
+REVISION = f"""
+SELECT concat_ws('-', {_REVISION}, (
     SELECT count(*) FROM internal.findings WHERE $run IS NULL OR run_id = $run
 )) FROM internal.spans WHERE $run IS NULL OR run_id = $run HAVING count(*) > 0
 """
