@@ -49,7 +49,7 @@ def logs():
     yield from (span_files.lines(map(_row, wires)).encode() for wires in _conventions())
     for encoding in (as_json, as_protobuf):
         for spans in _own_runs():
-            sent = (encoding.span(outgoing(each, [], content=True)) for each in spans)
+            sent = (outgoing(each, [], content=True) for each in spans)
             yield encoding.request([("shop", each) for each in sent])
 
 

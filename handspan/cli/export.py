@@ -63,10 +63,10 @@ def command(
             if output and write:
                 files.save(chosen, write, output)
             elif endpoint:
-                otlp.stage(chosen, endpoint, scratch)
+                otlp.stage(chosen, scratch)
         if endpoint:
             with progress("Sending") as advance:
-                otlp.send(scratch, chosen.taken["span"], endpoint, advance)
+                endpoint = otlp.send(scratch, chosen.taken["span"], endpoint, advance)
     _tell(chosen, "Wrote" if output else "Sent", str(output or endpoint))
     if reading.failed:
         raise typer.Exit(CANNOT)
@@ -78,7 +78,10 @@ def _endpoint(url: str | None, protocol: str | None, settings: Settings) -> Endp
             "there is nowhere to export to.",
             "Give --otlp URL or -o FILE, or set OTEL_EXPORTER_OTLP_ENDPOINT.",
         )
-    return endpoint_of(url or (None if is_named() else settings.otlp_endpoint), protocol)
+    endpoint = endpoint_of(url or (None if is_named() else settings.otlp_endpoint), protocol)
+    for sentence in endpoint.ignored:
+        complain(HandspanError(sentence))
+    return endpoint
 
 
 def _tell(chosen: Chosen, verb: str, where: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from handspan.analyzers.engine.strip_content import strip_finding
 from handspan.conventions.outgoing import Outgoing, outgoing
+from handspan.conventions.surroundings import StoredRun
 from handspan.model.records import TOP_SENDER, Finding
 from handspan.model.spans import (
     AGENT,
@@ -44,10 +45,13 @@ class Chosen:
     def spans(self) -> Iterator[Outgoing]:
         for run_ids, findings in self._reads():
             for run_id, spans in self.store.spans(run_ids):
-                for span in self._narrowed(run_id, spans, findings):
+                taken = self._narrowed(run_id, spans, findings)
+                # Only of the spans taken, so that no text of one that was left out goes along.
+                run = StoredRun(taken, content=self.content)
+                for span in taken:
                     found = findings.get((run_id, span.span_id), [])
                     self.taken.update(span=1, finding=len(found))
-                    yield outgoing(span, found, content=self.content)
+                    yield outgoing(span, found, run.around(span), content=self.content)
 
     def boundaries(self) -> Iterator[tuple[dict[str, Any], list[Finding]]]:
         """Rows of the `boundaries` view, each with its findings."""

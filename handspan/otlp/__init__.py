@@ -1,1 +1,1 @@
-"""OTLP in and out: the endpoint, the two encodings, and the two transports."""
+"""OTLP in and out: the endpoint, the two encodings, and sending with the SDK's exporters."""

@@ -1,4 +1,7 @@
-"""Spans as OTLP JSON, which unlike protobuf's own has hex ids, and numbers for enums."""
+"""Spans as OTLP JSON, for files and http/json. The SDK has no encoder for it.
+
+Unlike protobuf's own JSON, it has hex ids, and numbers for enums.
+"""
 
 from __future__ import annotations
 
@@ -10,30 +13,23 @@ from pydantic_core import from_json, to_json
 from handspan.config.charset import well_formed
 from handspan.conventions.outgoing import FINDING, Outgoing
 from handspan.model.version import __version__
-from handspan.otlp.encoding import (
-    FLAG_SAMPLED,
-    KIND_CLIENT,
-    KIND_INTERNAL,
-    SCOPE,
-    STATUS_ERROR,
-    Batch,
-    by_resource,
-)
+from handspan.otlp.encoding import SCOPE, Batch, by_resource
 from handspan.payloads import accessors
 
 CONTENT_TYPE = "application/json"
 OPENING, CLOSING = b'{"resourceSpans":[', b"]}"
+_KIND_INTERNAL, _KIND_CLIENT, _STATUS_ERROR, _FLAG_SAMPLED = 1, 3, 2, 1
 
 
-def span(outgoing: Outgoing) -> bytes:
+def _span(outgoing: Outgoing) -> bytes:
     source, end = outgoing.span, str(outgoing.end_ns)
     encoded: dict[str, Any] = {
         "traceId": source.trace_id,
         "spanId": source.span_id,
         **({"parentSpanId": source.parent_span_id} if source.parent_span_id else {}),
-        "flags": FLAG_SAMPLED,
+        "flags": _FLAG_SAMPLED,
         "name": well_formed(source.name),
-        "kind": KIND_CLIENT if outgoing.is_client else KIND_INTERNAL,
+        "kind": _KIND_CLIENT if outgoing.is_client else _KIND_INTERNAL,
         "startTimeUnixNano": str(source.start_ns),
         "endTimeUnixNano": end,
         "attributes": _pairs(outgoing.attributes),
@@ -44,7 +40,7 @@ def span(outgoing: Outgoing) -> bytes:
             for event in outgoing.events
         ]
     if (failure := outgoing.failure) is not None:
-        encoded["status"] = {"code": STATUS_ERROR, "message": failure}
+        encoded["status"] = {"code": _STATUS_ERROR, "message": well_formed(failure)}
     return to_json(encoded, inf_nan_mode="strings")
 
 
@@ -57,7 +53,7 @@ def resource_spans(batch: Batch) -> bytes:
     scope = to_json({"name": SCOPE, "version": __version__})
     return b",".join(
         b'{"resource":{"attributes":%b},"scopeSpans":[{"scope":%b,"spans":[%b]}]}'
-        % (to_json(_pairs(resource)), scope, b",".join(spans))
+        % (to_json(_pairs(resource)), scope, b",".join(map(_span, spans)))
         for resource, spans in by_resource(batch)
     )
 

@@ -1,11 +1,16 @@
-"""Where OTLP goes and how, from the standard OTEL_* variables."""
+"""Where OTLP goes and how, from the standard OTEL_* variables.
+
+The SDK's exporters read them too, but take a timeout of 10000 for seconds, crash on some values
+that they do not know, and log a malformed header with its key. So they are given checked values.
+"""
 
 from __future__ import annotations
 
 import math
 import os
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -15,8 +20,13 @@ PROTOCOLS = ("http/protobuf", "http/json", "grpc")
 _PATH = "/v1/traces"
 _TIMEOUT_SECONDS = 10.0
 _LONGEST_SECONDS = 86_400.0
-# The specification counts milliseconds, and Python's own exporters count seconds.
-_MILLISECONDS_FROM = 100
+# The specification counts milliseconds, and Python's own exporters count seconds. A timeout that
+# is too short loses spans, and one that is too long delays nothing, so doubt goes to seconds.
+_MILLISECONDS_FROM = 1000
+_GRPC_PORT, _HTTP_PORT = 4317, 4318
+_WEB_PORTS = {"http": 80, "https": 443}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_EXPORTERS = {"otlp_proto_grpc": "grpc", "otlp_proto_http": "http/protobuf"}
 _HEADER_NAME = re.compile(r"[\w.!#$%&'*+^`|~-]+", re.ASCII)
 _GRPC_HEADER_NAME = re.compile(r"[\w.-]+(?<!-bin)", re.ASCII)
 _GRPC_TARGET = re.compile(r"(?:dns|unix):/\S+")
@@ -34,6 +44,22 @@ class Endpoint:
     certificate: Path | None
     client_certificate: Path | None
     client_key: Path | None
+    alternative: Endpoint | None = None
+    """The same address in the other protocol, where none was named and it could speak either."""
+    ignored: tuple[str, ...] = ()
+    """A sentence for each variable whose value is not understood."""
+
+    def is_reached_by(self, address: str, *, is_grpc: bool) -> bool:
+        """Whether another exporter that sends to `address` reaches the same receiver."""
+        target = self.url.partition("://")[2]
+        if _GRPC_TARGET.fullmatch(target) or _GRPC_TARGET.fullmatch(address):
+            return address == target
+        try:
+            ours, theirs = _place(self.url), _place(address)
+        except ValueError:
+            return False
+        has_paths = not is_grpc and self.protocol != "grpc"
+        return ours == theirs if has_paths else ours[:2] == theirs[:2]
 
     def __str__(self) -> str:
         """Returns the address for display, without a password or a query, which may hold a key."""
@@ -41,6 +67,14 @@ class Endpoint:
             return target
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _place(address: str) -> tuple[str | None, int | None, str]:
+    """Returns a host, port and path. A collector's two customary ports count as one."""
+    parts = urlsplit(address if "://" in address else f"https://{address}")
+    host = _LOOPBACK[0] if parts.hostname in _LOOPBACK else parts.hostname
+    port = parts.port or _WEB_PORTS.get(parts.scheme)
+    return host, _HTTP_PORT if port == _GRPC_PORT else port, parts.path.rstrip("/")
 
 
 def variable(name: str) -> str:
@@ -59,9 +93,12 @@ def is_named() -> bool:
     return bool(_option("ENDPOINT")[1])
 
 
+def _exporters() -> list[str]:
+    return (variable("OTEL_TRACES_EXPORTER").lower() or "otlp").replace(",", " ").split()
+
+
 def is_switched_off() -> bool:
-    exporters = (variable("OTEL_TRACES_EXPORTER").lower() or "otlp").replace(",", " ").split()
-    is_chosen = any(exporter.startswith("otlp") for exporter in exporters)
+    is_chosen = any(exporter.startswith("otlp") for exporter in _exporters())
     return variable("OTEL_SDK_DISABLED").lower() == "true" or not is_chosen
 
 
@@ -85,24 +122,65 @@ def _pairs(text: str) -> dict[str, str]:
 def endpoint_of(url: str | None, protocol: str | None = None) -> Endpoint:
     """Builds the endpoint from the arguments, or else the variables.
 
-    Raises `SettingsError` if bad.
+    Raises `SettingsError` for a bad address, header or certificate, since spans must not go
+    elsewhere or less safely than was asked. Any other bad value is ignored, and noted in `ignored`.
     """
-    protocol = protocol or _choice("PROTOCOL", PROTOCOLS)
-    return Endpoint(
-        _address(url, is_grpc=protocol == "grpc"),
-        protocol,
-        _headers(_GRPC_HEADER_NAME if protocol == "grpc" else _HEADER_NAME),
-        _timeout(),
-        _choice("COMPRESSION", ("none", "gzip", "deflate")),
-        *map(_file, ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")),
-    )
+    ignored: list[str] = []
+    by_exporter = next((_EXPORTERS[name] for name in _exporters() if name in _EXPORTERS), None)
+    # Python's SDK lets the exporter's name beat the protocol. It has no name for http/json.
+    named = protocol or _choice("PROTOCOL", PROTOCOLS, ignored)
+    if not protocol and by_exporter and (by_exporter == "grpc" or named != "http/json"):
+        named = by_exporter
+    timeout = _timeout(ignored)
+    compression = _choice("COMPRESSION", ("none", "gzip", "deflate"), ignored) or "none"
+
+    def speaking(protocol: str) -> Endpoint:
+        return Endpoint(
+            _address(url, is_grpc=protocol == "grpc"),
+            protocol,
+            _headers(_GRPC_HEADER_NAME if protocol == "grpc" else _HEADER_NAME),
+            timeout,
+            compression,
+            _file("CERTIFICATE"),
+            _file("CLIENT_CERTIFICATE"),
+            _file("CLIENT_KEY"),
+            ignored=tuple(ignored),
+        )
+
+    likeliest, *others = [named] if named else _protocols_of(url or _option("ENDPOINT")[1])
+    endpoint = speaking(likeliest)
+    with suppress(SettingsError):
+        return replace(endpoint, alternative=speaking(others[0])) if others else endpoint
+    return endpoint
 
 
-def _choice(option: str, choices: tuple[str, ...]) -> str:
+def _protocols_of(address: str) -> list[str]:
+    """Returns the protocols that an address may mean, the likelier first.
+
+    The specification's default is HTTP and that of Python's SDK is gRPC, so both are in use.
+    """
+    if _GRPC_TARGET.fullmatch(address := address.strip()):
+        return ["grpc"]
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        port = parts.port
+    except ValueError:
+        return ["http/protobuf"]
+    if parts.path.strip("/") or port in (None, _HTTP_PORT):
+        return ["http/protobuf"]
+    if port == _GRPC_PORT or not parts.scheme:
+        return ["grpc", "http/protobuf"]
+    return ["http/protobuf", "grpc"]
+
+
+def _choice(option: str, choices: tuple[str, ...], ignored: list[str]) -> str | None:
     name, value = _option(option)
     if value and value.lower() not in choices:
-        raise SettingsError(f"{name} cannot be {value!r}.", f"Use one of {', '.join(choices)}.")
-    return value.lower() or choices[0]
+        ignored.append(
+            f"{name} cannot be {value!r}, and is ignored. Use one of {', '.join(choices)}."
+        )
+        return None
+    return value.lower() or None
 
 
 def _address(given: str | None, *, is_grpc: bool) -> str:
@@ -147,14 +225,17 @@ def _headers(valid_name: re.Pattern[str]) -> dict[str, str]:
     return headers
 
 
-def _timeout() -> float:
+def _timeout(ignored: list[str]) -> float:
     name, text = _option("TIMEOUT")
     try:
         number = float(text or _TIMEOUT_SECONDS)
     except ValueError:
         number = math.nan
     if not number >= 0:
-        raise SettingsError(f"{name} cannot be {text!r}.", "Give milliseconds, such as 10000.")
+        ignored.append(
+            f"{name} cannot be {text!r}, and is ignored. Give milliseconds, such as 10000."
+        )
+        return _TIMEOUT_SECONDS
     seconds = number / 1000 if number >= _MILLISECONDS_FROM else number
     return min(seconds or _LONGEST_SECONDS, _LONGEST_SECONDS)  # 0 asks for no limit.
 

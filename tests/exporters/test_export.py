@@ -160,7 +160,7 @@ def test_an_endpoint_that_does_not_take_everything_is_an_error(cli, shop, monkey
         _,
     ):
         assert failure(url, "--protocol", "grpc").startswith("URL answered UNAUTHENTICATED: who?")
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "150")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "0.15")
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"

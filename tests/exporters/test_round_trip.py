@@ -57,7 +57,7 @@ def test_imported_logs_and_other_tracers_spans_come_back_the_same(cli, shared_da
 
 
 def read_back(span, encoding, measurer=None, capture="full"):
-    body = encoding.request([("shop", encoding.span(outgoing(span, [], content=True)))])
+    body = encoding.request([("shop", outgoing(span, [], content=True))])
     [wire] = spans_of_json(json.loads(body)) if encoding is as_json else spans_of_protobuf(body)
     return own_span(wire, measurer or PayloadMeasurer(), Settings(capture=capture))
 

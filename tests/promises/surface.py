@@ -12,7 +12,7 @@ import handspan
 from handspan.analyzers import Boundary, Contents, ModelCall, Payload
 from handspan.analyzers.engine.catalog import all_rules
 from handspan.config import settings
-from handspan.conventions import outgoing
+from handspan.conventions import genai_messages, outgoing
 from handspan.model import attributes as attr
 from handspan.model import spans
 from handspan.tracer.blocks import BoundaryBlock
@@ -155,7 +155,7 @@ def attributes(cli):
             for holder in (span, *span.get("events", ())):
                 yield from (f"{a['key']} {next(iter(a['value']))}" for a in holder["attributes"])
 
-    for module in (attr, outgoing, spans):
+    for module in (attr, genai_messages, outgoing, spans):
         for constant, value in vars(module).items():
             if constant.lstrip("_").isupper():
                 for name in value.values() if isinstance(value, dict) else [value]:

@@ -164,9 +164,7 @@ def test_the_endpoint_for_traces_is_used_as_it_is_and_beats_the_others(start, tm
         ("OTEL_TRACES_EXPORTER", "none", ""),
         ("OTEL_TRACES_EXPORTER", "console", ""),
         ("OTEL_TRACES_SAMPLER", "always_off", ""),
-        ("PROTOCOL", "thrift", "OTEL_EXPORTER_OTLP_PROTOCOL cannot be 'thrift'"),
         ("HEADERS", "Bearer hunter2", "OTEL_EXPORTER_OTLP_HEADERS is not a list of headers"),
-        ("TIMEOUT", "soon", "OTEL_EXPORTER_OTLP_TIMEOUT cannot be 'soon'"),
         ("CERTIFICATE", "gone.pem", "OTEL_EXPORTER_OTLP_CERTIFICATE names gone.pem"),
     ],
 )
@@ -242,7 +240,7 @@ def test_a_collector_that_hangs_or_is_down_holds_up_no_call(start, sql, caplog):
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        start({"ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "TIMEOUT": "150"})
+        start({"ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "TIMEOUT": "0.15"})
         worker("q")
         assert not handspan.flush(30)
     assert "cannot be reached: Connection refused" in caplog.text

@@ -10,14 +10,17 @@ import grpc
 import pytest
 
 import handspan
+from handspan.conventions.outgoing import outgoing
 from handspan.model.errors import SettingsError
+from handspan.model.spans import RECORD, Span
 from handspan.otlp.delivery import Delivery
 from handspan.otlp.endpoint import endpoint_of
 from handspan.otlp.transport import DeliveryError
 from tests.collector import collector
 
 OTLP = "OTEL_EXPORTER_OTLP_"
-BATCH = [("shop", b"")]
+SPAN = Span("a" * 32, "b" * 16, None, "invoke_workflow", 1, 2, {RECORD: "run"}, {})
+BATCH = [("shop", outgoing(SPAN, [], content=False))]
 
 
 def test_a_pause_longer_than_the_timeout_holds_back_later_requests_too():

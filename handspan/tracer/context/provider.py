@@ -11,12 +11,15 @@ from opentelemetry import trace
 from handspan.config.charset import well_formed
 from handspan.conventions.outgoing import FINDING, Outgoing
 from handspan.model.version import __version__
+from handspan.otlp.endpoint import Endpoint
 from handspan.tracer import patches
 from handspan.tracer.capture.introspection import definer_of
+from handspan.tracer.context.program_exporters import otlp_addresses
 from handspan.tracer.context.scope import ids
 
 _UNSET = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
 _joined: tuple[object, trace.Tracer | None] = (None, None)
+_judged: tuple[object, Endpoint | None, bool] = (None, None, False)
 
 
 def program_tracer(drain: Callable[[], object], at_exit: Callable[[], None]) -> trace.Tracer | None:
@@ -75,14 +78,20 @@ def _drain_before(provider: Any, drain: Callable[[], object]) -> None:
             patches.add(patches.Around(patches.PROVIDER, definer, name, drained))
 
 
-def _processors(provider: object) -> tuple[object, ...]:
-    return tuple(getattr(getattr(provider, "_active_span_processor", None), "_span_processors", ()))
+def _processors(provider: object) -> object:
+    """Returns what holds the provider's span processors. The SDK replaces it when one is added."""
+    active = getattr(provider, "_active_span_processor", provider)
+    return getattr(active, "_span_processors", active)
 
 
-def exports_otlp() -> bool:
-    """Whether the program's provider sends OTLP itself, so that ours would be a second copy."""
-    exporters = (getattr(p, "span_exporter", None) for p in _processors(_joined[0]))
-    return any(type(e).__module__.startswith("opentelemetry.exporter.otlp") for e in exporters)
+def exports_to(endpoint: Endpoint) -> bool:
+    """Whether the program's provider sends there itself, so that ours would be a second copy."""
+    global _judged
+    processors = _processors(_joined[0])
+    if _judged[0] is not processors or _judged[1] is not endpoint:
+        found = (endpoint.is_reached_by(a, is_grpc=g) for a, g in otlp_addresses(processors))
+        _judged = processors, endpoint, any(found)
+    return _judged[2]
 
 
 def service_name() -> str | None:

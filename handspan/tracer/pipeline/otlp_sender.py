@@ -6,7 +6,6 @@ import functools
 import sys
 import threading
 from collections import deque
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +15,8 @@ from handspan.config import limits
 from handspan.model.errors import SettingsError
 from handspan.model.spans import SERVICE
 from handspan.otlp.delivery import Delivery
-from handspan.otlp.encoding import BYTES_PER_REQUEST, batches
-from handspan.otlp.endpoint import endpoint_of
+from handspan.otlp.encoding import BYTES_PER_REQUEST, batches, size_of
+from handspan.otlp.endpoint import Endpoint, endpoint_of
 from handspan.otlp.transport import DeliveryError
 from handspan.tracer import background_threads
 from handspan.tracer.guard import swallow, warn_once
@@ -44,7 +43,8 @@ class OtlpSender:
 
     def __init__(self, url: str | None, *, gathers: bool) -> None:
         """Without `gathers`, each span is sent at once, for a process that may end abruptly."""
-        self.is_from_variables = url is None
+        self.endpoint: Endpoint | None = None
+        """Where spans go, once it has started."""
         self._waiting: deque[tuple[Outgoing, int]] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
@@ -59,7 +59,9 @@ class OtlpSender:
     def start(self) -> None:
         """Starts the sending thread. Call it on the program's thread: it imports the transport."""
         try:
-            endpoint = endpoint_of(self._url)
+            self.endpoint = endpoint = endpoint_of(self._url)
+            for sentence in endpoint.ignored:
+                warn_once(sentence, sentence)
             with background_threads.signals_blocked():  # gRPC starts threads of its own.
                 delivery = Delivery(endpoint, self._stopping)
             if background_threads.start("handspan-otlp", functools.partial(self._serve, delivery)):
@@ -72,9 +74,7 @@ class OtlpSender:
         self._end()
 
     def send(self, span: Outgoing) -> None:
-        size = _SPAN_BYTES + sum(len(span.attributes.get(name, "")) for name in span.span.content)
-        # Drop the span's original attributes and text, so that the queue does not hold them.
-        span = span._replace(span=replace(span.span, attributes={}, content={}))
+        size = max(size_of(span), _SPAN_BYTES)
         with self._changed:
             if self._bytes <= limits.QUEUE_BYTES and not self._is_over:
                 self._waiting.append((span, size))
@@ -150,9 +150,9 @@ class OtlpSender:
 
     def _deliver(self, delivery: Delivery, spans: list[Outgoing]) -> None:
         program = _program()
-        encode, rejected = delivery.encoding.span, delivery.rejected
+        rejected = delivery.rejected
         try:
-            for batch in batches((s.attributes.get(SERVICE, program), encode(s)) for s in spans):
+            for batch in batches((s.attributes.get(SERVICE, program), s) for s in spans):
                 delivery.send(batch)
         except DeliveryError as error:
             self._is_failing = True

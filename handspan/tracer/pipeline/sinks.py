@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from handspan.config.settings import Settings
 from handspan.conventions.delivered import DeliveredSizes
 from handspan.conventions.outgoing import outgoing
+from handspan.conventions.surroundings import RecentSpans
 from handspan.conventions.tool_calls import ToolCalls
 from handspan.model.records import Boundary, ModelCall, Record, ToolCall
 from handspan.model.spans import SERVICE, Span
@@ -64,6 +65,7 @@ class Sinks:
         self._checker = LiveChecker(settings)
         self._tools = ToolCalls()
         self._delivered = DeliveredSizes()
+        self._recent = RecentSpans(content=settings.export_content)
         self._service = service_name()
         self._lines: list[bytes] = []
         self._noted_patches = -1
@@ -153,11 +155,12 @@ class Sinks:
         findings = []
         if isinstance(job, Captured) and isinstance(record, Boundary) and job.is_sampled:
             findings = self._checker.findings(record, enclosing_briefings(job, measurer))
-        leaving = outgoing(span, findings, content=self._settings.export_content)
+        around = self._recent.around(span)
+        leaving = outgoing(span, findings, around, content=self._settings.export_content)
         if job.live:
             with background_threads.listed():
                 provider.end_span(job.live, leaving)
         if (otlp := self._otlp) and job.is_sampled:
-            is_sent_already = job.live and otlp.is_from_variables and provider.exports_otlp()
+            is_sent_already = job.live and otlp.endpoint and provider.exports_to(otlp.endpoint)
             if not is_sent_already:
                 otlp.send(leaving)
