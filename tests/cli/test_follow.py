@@ -194,6 +194,36 @@ def test_with_no_value_the_whole_request_is_followed(cli, traced):
     ]
 
 
+@pytest.mark.parametrize(
+    ("asked", "passed_on", "state", "changed_to"),
+    [
+        ("Keep it under $450.", "Spend at most 450 dollars.", "kept", None),
+        ("Keep it under $450.", "Keep it under $4500.", "unknown", None),
+        ("Keep it under $4,580.", "Keep it under $4,850.", "changed", "$4,850"),
+        ("Keep it under $450.", "Keep it under $1,350.", "unknown", None),
+        ("Keep it under $450.", "Keep it under €410.", "unknown", None),
+        ("Only use account AC-48213.", "Only use account AC-48231.", "changed", "AC-48231"),
+    ],
+)
+def test_a_constraint_reaches_an_agent_only_with_its_figure(
+    cli, traced, asked, passed_on, state, changed_to
+):
+    with handspan.run():
+        summary = agent("intake", lambda _: f"A hotel in Porto. {passed_on}")(
+            f"Book me a hotel in Porto. {asked}"
+        )
+        agent("booker", lambda _: "Booked.")(summary)
+    traced()
+    [path] = (
+        p for p in cli("follow", "--format", "json").json["paths"] if p["kind"] == "constraint"
+    )
+    assert [(hop["state"], hop["changed_to"]) for hop in path["hops"]] == [
+        ("kept", None),
+        (state, changed_to),
+    ]
+    assert path["lost_at"] == ("intake" if changed_to else None)
+
+
 @pytest.fixture
 def dropped(found):
     return lambda: [

@@ -15,6 +15,9 @@ from handspan.analyzers.lineage.following import Path, path_of
 from handspan.analyzers.lineage.graph import Graph, Value
 from handspan.analyzers.lineage.hops import Hop, State, sender_of
 from handspan.analyzers.review.verdict import reviewed_faults
+from handspan.payloads.search.constraints import Constraint
+from handspan.payloads.search.mentions import Mention, Mentions
+from handspan.payloads.search.values import canonical
 
 _STATES: dict[Reach, State] = {"reached": "kept", "not reached": "absent", "unknown": "unknown"}
 
@@ -66,7 +69,31 @@ def _constraint_path(run: RunView, fate: ConstraintFate) -> Path:
         hop = Hop(*place, _STATES[reach], boundary.source, reach == "reached", in_result=False)
         hop.quote = sentence
         path.hops.append(hop)
+    for figure in _figures(fate.constraint):
+        _mark_figure(run, path, fate, Value.mentioned(figure))
     if fate.loss:
         path.end_with(fate.loss)
         path.evidence = "consequence"
     return path
+
+
+def _figures(constraint: Constraint) -> list[Mention]:
+    return [constraint.bound] if constraint.bound else Mentions(constraint.text).claims
+
+
+def _mark_figure(run: RunView, path: Path, fate: ConstraintFate, figure: Value) -> None:
+    """A constraint's words may reach an agent without its figure, or with another in its place."""
+    arrivals = zip(fate.arrivals, path.hops, strict=True)
+    without = [(it.party, hop) for it, hop in arrivals if not it.party.was_given(figure)]
+    own = path_of(run, figure) if without else None
+    rivals = (hop.changed_to for hop in own.hops) if own else ()
+    became = next((rival for rival in rivals if rival is not None), None)
+    for party, hop in without:
+        if own and became is not None and party.was_given(Value(became, canonical(became)).typed()):
+            hop.state, hop.changed_to, hop.in_briefing = "changed", became, False
+            if path.lost_in is None:
+                path.lost_at, path.lost_in = own.lost_at, hop.boundary_id
+                path.evidence, path.reader = own.evidence, own.reader
+        elif hop.state == "kept":
+            # The other figure may be a fair total or conversion, or a mistake.
+            hop.state, hop.in_briefing = "unknown", False
