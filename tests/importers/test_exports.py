@@ -1,5 +1,8 @@
 """The files that users of Langfuse, LangSmith and Phoenix download."""
 
+import ast
+import csv
+import io
 import json
 from pathlib import Path
 
@@ -105,6 +108,36 @@ def test_a_langsmith_prompt_is_a_request(imported):
     each = run(1, None, "llm", "Text", {"prompts": ["Add."]}, {"generations": [[{"text": "42"}]]})
     [call] = Records(imported([each]).spans).calls
     assert [m.payload.text for m in (*call.request, *call.reply)] == ["Add.", "42"]
+
+
+def with_request_saved(respell):
+    """Phoenix's table, with the cell of its one request written in another way."""
+    rows, out = list(csv.reader(io.StringIO(exports.table()))), io.StringIO()
+    at = rows[0].index("attributes.llm.input_messages")
+    rows[3][at] = respell(rows[3][at])
+    csv.writer(out).writerows(rows)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [lambda cell: cell[:40], lambda cell: f"array({cell}, dtype=object)", lambda _: "[1]"],
+    ids=["cut", "numpy", "no-messages"],
+)
+def test_a_cell_of_messages_that_cannot_be_read_is_named(imported, damaged):
+    found = imported(with_request_saved(damaged), "spans.csv")
+    [message] = found.messages
+    assert "line 4: the row is kept without llm.input_messages" in message
+    [call] = Records(found.spans).calls
+    assert (len(found.spans), call.input_tokens, call.request) == (4, 12, None)
+
+
+def test_a_cell_of_messages_may_be_json(imported):
+    tables = with_request_saved(lambda cell: json.dumps(ast.literal_eval(cell))), exports.table()
+    ours, usual = (imported(table, "spans.csv") for table in tables)
+    texts = [[m.payload.text for m in Records(f.spans).calls[0].request] for f in (ours, usual)]
+    assert texts[0] == texts[1] != []
+    assert ours.messages == []
 
 
 def test_a_folders_other_tables_are_skipped(read):

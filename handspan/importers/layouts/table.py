@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
@@ -19,6 +20,7 @@ _TRACE_COLUMN = re.compile(
 _START_COLUMN = re.compile(r"start_?time", re.IGNORECASE)
 _HEADING_LINES = 10
 _TEXT_COLUMNS = ("input.value", "output.value")
+_LIST_COLUMNS = ("llm.input_messages", "llm.output_messages", "llm.tools")
 # pandas makes floats of a column of whole numbers that has a gap.
 _WHOLE_NUMBER = re.compile(r"\d{1,15}\.0")
 
@@ -49,8 +51,7 @@ def by_row(text: TextIO, damage: Damage) -> Iterator[Document]:
                 damage.note(line, NOT_UTF8)
             else:
                 damage.good += 1
-                filled = (pair for pair in zip(columns, cells, strict=True) if pair[1])
-                yield Document({name: _value(name, cell) for name, cell in filled}, line, joined)
+                yield Document(_row(columns, cells, line, damage), line, joined)
             line = rows.line_num + 1
     except csv.Error as error:
         damage.note(line, TORN if "end of data" in str(error) else f"not valid CSV ({error})")
@@ -81,6 +82,39 @@ def _is_unicode(text: str) -> bool:
     except UnicodeEncodeError:
         return False
     return True
+
+
+def _row(columns: list[str], cells: list[str], line: int, damage: Damage) -> dict[str, Any]:
+    """A row with a list that cannot be read is kept without it, and `damage` is told."""
+    row, unread = {}, []
+    for column, cell in zip(columns, cells, strict=True):
+        if not cell:
+            continue
+        if not column.endswith(_LIST_COLUMNS):
+            row[column] = _value(column, cell)
+        elif (items := _objects(cell)) is None:
+            unread.append(next(filter(column.endswith, _LIST_COLUMNS)))
+        elif items:
+            row[column] = items
+    if unread:
+        damage.note(
+            line,
+            f"the row is kept without {' and '.join(unread)}, which cannot be read as a list",
+            "Save the data frame with to_json(orient='records'), and import that; "
+            "nothing will be doubled.",
+        )
+    return row
+
+
+def _objects(cell: str) -> list[Any] | None:
+    """Returns the list of objects that the cell spells in Python or in JSON, or else None."""
+    items = python_literal(cell)
+    if isinstance(items, str):
+        try:
+            items = json.loads(cell)
+        except (ValueError, RecursionError):
+            return None
+    return items if isinstance(items, list) and all(isinstance(i, dict) for i in items) else None
 
 
 def _value(column: str, cell: str) -> Any:
