@@ -7,6 +7,7 @@ import time
 from claude_agent_sdk import HookMatcher
 
 from handspan.model import attributes as attr
+from handspan.tracer.integrations.claude_agent.delegations import Delegations
 from scripted import Reply, Tool
 from scripted.claude_agent import delegate
 from tests.integrations.claude_room import READ, TOTAL, columns, fact, model, run
@@ -43,6 +44,16 @@ def test_a_foreground_subagent_has_its_own_words_and_its_true_spend(model, trace
         ("researcher", 40, 41, 6),
     ]
     assert found() == []
+
+
+def test_a_summary_that_is_only_the_tasks_description_is_no_result(model, traced, monkeypatch):
+    """The notification is rewritten to be as the SDK 0.2.110 sends it."""
+    asking, notified = delegate("researcher", "Total? [a]"), Delegations.notified
+    titled = {"summary": asking.arguments["description"]}
+    monkeypatch.setattr(Delegations, "notified", lambda self, task: notified(self, task | titled))
+    model(Reply(asking), DONE, a=[Reply(TOTAL)])
+    run()
+    assert traced()[1]["result"] == TOTAL
 
 
 def test_the_briefing_is_the_one_that_a_hook_rewrote(model, traced):

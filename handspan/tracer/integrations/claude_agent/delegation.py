@@ -52,6 +52,8 @@ class Delegation(Provisional):
         """The run, if it is a workflow."""
         self.has_report = True
         """Whether its task's summary is its result. That of a skill or a workflow is a title."""
+        self.title = ""
+        """The task's description, which an older Claude Code gives as every task's summary."""
         self._words: str | None = None
 
     def _take_result(self, result: str) -> None:
@@ -81,7 +83,7 @@ class Delegation(Provisional):
             self.end_for_now("error", kind, error or None)
         elif status == "completed":
             result, noted = outcomes.without_note(accessors.string(report))
-            if report is not None and self.has_report:
+            if report is not None and self.has_report and (report != self.title or not report):
                 self._take_result(result)
             if (
                 turns := accessors.count(accessors.mapping(task.get("turn_limit")).get("turns"))

@@ -112,6 +112,7 @@ class Delegations:
         delegation = self._begin(asked, parent, request, is_continued=is_continued)
         delegation.agent_id, delegation.name = agent_id, asked.name
         delegation.has_report = not (is_workflow or skill)
+        delegation.title = accessors.string(task.get("description"))
         delegation.since_ns = accessors.moment_ns(task.get("written_at")) or 0
         resumed = self._latest.pop(agent_id, None)
         known = {
