@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from handspan.analyzers.comparison.newest_label import Absent, absent_from_newest_label
+from handspan.analyzers.comparison.newest_label import absent_from_newest_label
 from handspan.analyzers.engine.baseline import is_known
 from handspan.analyzers.engine.catalog import chosen_rules
 from handspan.analyzers.engine.coverage import gaps_in
@@ -19,7 +19,7 @@ from handspan.analyzers.engine.findings import findings_by, rank_of
 from handspan.analyzers.engine.rule import Rule
 from handspan.analyzers.engine.selection import overridden
 from handspan.analyzers.engine.spill import SpillList
-from handspan.analyzers.engine.unmatched import Unmatched, unmatched
+from handspan.analyzers.engine.unmatched import unmatched
 from handspan.cli import baseline_file, options
 from handspan.cli.output import CANNOT, FINDINGS, complain, print_json
 from handspan.cli.reading import read_store
@@ -27,7 +27,8 @@ from handspan.config.settings import load_settings
 from handspan.dashboards.ci import github, junit, sarif
 from handspan.dashboards.ci.notices import Notice, notices_of
 from handspan.dashboards.terminal.output import GROUPS_SHOWN, console, print_findings, totals
-from handspan.dashboards.text import counted, inert, not_judged
+from handspan.dashboards.terminal.remarks import absent_lines, never_matched
+from handspan.dashboards.text import not_judged
 from handspan.model.errors import HandspanError
 from handspan.model.records import SEVERITIES, Finding
 from handspan.store import Selection
@@ -120,11 +121,11 @@ def command(
         remarks = ["The baseline was not written, since a rule failed."]
     elif write_baseline:
         remarks, fail_on = [baseline_file.write(write_baseline, groups)], FailOn.NEVER
-    remarks += _never_matched(idle)
+    remarks += map(never_matched, idle)
     remarks += [str(gap) for gap in gaps if not gap.is_blind and format is not Format.JSON]
     blind = [gap for gap in gaps if gap.is_blind]
     if absent and format is not Format.JSON:
-        remarks += _absent_lines(absent, None if every else GROUPS_SHOWN)
+        remarks += absent_lines(absent, None if every else GROUPS_SHOWN)
     failing = () if fail_on is FailOn.NEVER else SEVERITIES[: list(FailOn).index(fail_on) + 1]
 
     if format is Format.TEXT:
@@ -148,30 +149,6 @@ def command(
         raise typer.Exit(CANNOT)
     if any(group.worst.severity in failing for group in groups):
         raise typer.Exit(FINDINGS)
-
-
-def _never_matched(idle: Sequence[Unmatched]) -> Iterator[str]:
-    for each in idle:
-        if each.option is None:
-            yield inert(
-                f"Never matched: the settings have a table for {each.agent}, and no run has an "
-                "agent of that name. Spell it as `handspan show` does."
-            )
-        else:
-            yield inert(
-                f"Never matched: {each.agent} {each.option} {each.term}, and none was seen to "
-                f"come in, in {counted(each.runs, 'run')}. Name a field of its briefing, a kind "
-                "of value such as amount, a /pattern/ or a constraint."
-            )
-
-
-def _absent_lines(absent: Absent, limit: int | None) -> Iterator[str]:
-    yield inert(f"Absent from the newest label, {absent.label} ({counted(absent.runs, 'run')}):")
-    for each in (shown := absent.findings[:limit]):
-        field = f" ({each.field})" if each.field else ""
-        yield inert(f"  {each.severity} {each.rule}{field}  {each.sender} → {each.agent}")
-    if rest := len(absent.findings) - len(shown):
-        yield f"  and {rest:,} more, which --all lists."
 
 
 def _worst_first(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -4,15 +4,12 @@ from typing import Annotated
 
 import typer
 
-from handspan.analyzers.engine.checking import habits_of
-from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.lineage.following import Path, follow
+from handspan.analyzers.lineage.across_runs import REQUEST_VALUES_SHOWN, newest_run, search
 from handspan.analyzers.lineage.request import request_paths, request_values
 from handspan.cli import options
 from handspan.cli.output import print_json, progress
 from handspan.cli.reading import read_store
 from handspan.config.charset import well_formed
-from handspan.config.folder import given_hash_key
 from handspan.config.options import text
 from handspan.config.settings import Settings, load_settings
 from handspan.dashboards.terminal.output import console
@@ -21,7 +18,6 @@ from handspan.dashboards.text import counted, inert
 from handspan.store import Selection
 
 _VALUE_HELP = "A value, or a field's name. Without one, all that the newest run's request holds."
-_REQUEST_VALUES = 40
 
 
 def command(
@@ -40,26 +36,15 @@ def command(
         _follow_request(settings, selection, format, every=every)
         return
     wanted = well_formed(text(value, "VALUE"))
-    paths: list[Path] = []
-    unread = 0
     with read_store(settings) as reading, progress("Following") as advance:
-        runs, habits = reading.runs(selection), habits_of(reading.store)
-        known = [given_hash_key(), *reading.store.hash_keys()]
-        keys = [key for key in known if key] or known
-        for done, records in enumerate(reading.store.records([r.run_id for r in runs]), start=1):
-            view = RunView.of(records, settings, habits=habits)
-            tries = (list(follow(view, wanted, key)) for key in keys)
-            paths += next(filter(None, tries), [])
-            sides = (side for b in records.boundaries for side in (b.briefing, b.result) if side)
-            unread += sum(side.text is None or side.cut or side.redacted for side in sides)
-            advance(done, len(runs))
+        found = search(reading, selection, wanted, advance)
     if format is options.Format.JSON:
-        print_json({"paths": iter(paths)})
-    elif paths:
-        print_paths(console(), wanted, paths, every=every)
+        print_json({"paths": iter(found.paths)})
+    elif found.paths:
+        print_paths(console(), wanted, found.paths, every=every)
     else:
-        where = f"{inert(wanted)} is in no briefing or result of {counted(len(runs), 'run')}"
-        if unread:
+        where = f"{inert(wanted)} is in no briefing or result of {counted(found.runs, 'run')}"
+        if unread := found.unread:
             texts = f"{counted(unread, 'text')} that {'was' if unread == 1 else 'were'}"
             where += f"; {texts} cut, redacted or not captured may hold it"
         console().print(f"{where}.")
@@ -69,20 +54,18 @@ def _follow_request(
     settings: Settings, selection: Selection, format: options.Format, *, every: bool
 ) -> None:
     with read_store(settings) as reading:
-        newest = reading.runs(selection)[-1]
-        [records] = reading.store.records([newest.run_id])
-        view = RunView.of(records, settings, habits=habits_of(reading.store))
+        run_id, view = newest_run(reading, selection)
     values = request_values(view)
     is_whole = every or format is options.Format.JSON
-    shown = values if is_whole else values[:_REQUEST_VALUES]
+    shown = values if is_whole else values[:REQUEST_VALUES_SHOWN]
     paths = request_paths(view, shown)
     if format is options.Format.JSON:
         print_json({"paths": paths})
         return
     out = console()
     if found := list(paths):
-        print_request(out, newest.run_id, found)
+        print_request(out, run_id, found)
     else:
-        out.print(f"No value or constraint can be read in the request of run {newest.run_id[:8]}.")
+        out.print(f"No value or constraint can be read in the request of run {run_id[:8]}.")
     if left_out := len(values) - len(shown):
         out.print(f"And {counted(left_out, 'more value')}; --all lists them.")

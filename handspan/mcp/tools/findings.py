@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
-from handspan.analyzers.comparison.newest_label import Absent, absent_from_newest_label
+from handspan.analyzers.comparison.newest_label import absent_from_newest_label
 from handspan.analyzers.engine.catalog import all_rules, rule_named
 from handspan.analyzers.engine.findings import findings_by
 from handspan.analyzers.engine.selection import overridden
-from handspan.analyzers.engine.unmatched import Unmatched, unmatched
+from handspan.analyzers.engine.unmatched import unmatched
 from handspan.dashboards.terminal.output import finding_block, totals
+from handspan.dashboards.terminal.remarks import absent_lines, never_matched
 from handspan.dashboards.text import counted, inert
 from handspan.mcp.paging import Answer
 from handspan.mcp.tool import Call, Tool, ToolOnRuns
@@ -54,8 +54,8 @@ class Findings(ToolOnRuns):
         if absent:
             words += f" It ends with those absent from the newest label: {len(absent.findings):,}."
         blocks = [described(group, scope.runs) for group in groups]
-        blocks += map(_never_matched, idle)
-        blocks += ["\n".join(map(inert, _absent_lines(absent)))] if absent else []
+        blocks += map(never_matched, idle)
+        blocks += ["\n".join(absent_lines(absent))] if absent else []
         words += f"\n{_CONFIRM} {_REVIEW}" if groups else f"\n{_REVIEW}"
         return Answer(words, "\n\n".join(blocks), is_error=bool(call.failures))
 
@@ -66,20 +66,6 @@ def described(group: Group, runs: int) -> str:
     related = f", related boundary {worst.related_id}" if worst.related_id else ""
     ids = inert(f"run {worst.run_id[:12]}, boundary {worst.boundary_id}{related}")
     return f"{finding_block(group, runs).plain}\n  Shown by {ids}."
-
-
-def _never_matched(idle: Unmatched) -> str:
-    if idle.option is None:
-        return inert(f"Never matched: the settings name {idle.agent}, and no run has that agent.")
-    term = f"{idle.agent} {idle.option} {idle.term}"
-    return inert(f"Never matched: {term}, and none came in, in {counted(idle.runs, 'run')}.")
-
-
-def _absent_lines(absent: Absent) -> Iterator[str]:
-    yield f"Absent from the newest label, {absent.label} ({counted(absent.runs, 'run')}):"
-    for each in absent.findings:
-        subject = f"{each.rule} ({each.field})" if each.field else each.rule
-        yield f"  {each.severity} {subject}  {each.sender} → {each.agent}"
 
 
 class Explain(Tool):
