@@ -96,13 +96,14 @@ def command(
     elif not settings.disabled:
         diagnosis.patches = {patches.THREADS: list(threads.PATCHED)}
         diagnosis.patches |= {patches.EXITS: exit_hooks.names()} if settings.exit_hooks else {}
-    diagnosis.gaps = gaps_in(None, settings, None)
+    gaps = None
     try:
-        _examine_store(settings, diagnosis)
+        gaps = _examine_store(settings, diagnosis)
     except HandspanError as error:
         diagnosis.problems.append(f"{error} {error.next_step}".strip())
     except OSError as error:
         diagnosis.problems.append(f"the store cannot be used: {error}.")
+    diagnosis.gaps = gaps_in(None, settings, None) if gaps is None else gaps
     if clear:
         drop_counts.clear(settings.store)
         diagnostics.clear(settings.store)
@@ -147,7 +148,8 @@ def _sdks(left: dict[str, diagnostics.Note]) -> list[SdkState]:
     return states
 
 
-def _examine_store(settings: Settings, diagnosis: Diagnosis) -> None:
+def _examine_store(settings: Settings, diagnosis: Diagnosis) -> list[Gap] | None:
+    """Returns the store's gaps, or None if it has no records to read."""
     waiting = spoolfile.sizes(settings.store / folder.SPOOL)
     diagnosis.spooled_files, diagnosis.spooled_bytes = len(waiting), sum(waiting)
     if refusal := _refusal_to_write(settings.store / folder.SPOOL):
@@ -158,7 +160,8 @@ def _examine_store(settings: Settings, diagnosis: Diagnosis) -> None:
     if may_hold_records(settings):
         with suppress(EmptyStoreError), read_store(settings) as reading:
             diagnosis.counts = reading.store.counts()
-            diagnosis.gaps = gaps_in(reading.store, settings, None)
+            return gaps_in(reading.store, settings, None)
+    return None
 
 
 def _refusal_to_write(spool: Path) -> str | None:

@@ -85,7 +85,6 @@ def _command_line(program: list[str]) -> list[str]:
 def _print_findings(settings: Settings, invocation: str) -> None:
     errors = console(stderr=True)
     selection = Selection(invocation=invocation)
-    runs, gaps = [], gaps_in(None, settings, None)
     if (settings.store / folder.SPOOL).exists():
         with read_store(settings) as reading:
             every = reading.store.runs(selection)
@@ -93,6 +92,8 @@ def _print_findings(settings: Settings, invocation: str) -> None:
             run_ids = [run.run_id for run in runs]
             groups, scope = ranked(reading.store.groups(run_ids)), reading.store.scope(run_ids)
             gaps = gaps_in(reading.store, settings, [run.run_id for run in every])
+    else:
+        runs, gaps = [], gaps_in(None, settings, None)
     errors.print()
     if runs:
         print_findings(errors, groups, scope, GROUPS_SHOWN)
