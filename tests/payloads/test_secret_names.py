@@ -38,6 +38,7 @@ ADMIN_TOKEN db.password.prod API_KEY_V2 creds passcode
 VAGUE = """
 auth session_key client-key-data STRIPE_KEY ACME_KEY GITHUB_TOKEN_CI API_KEY_ACME pass pw tokenSlack
 password_for_admin SLACK_TOKEN_2 RABBITMQ_DEFAULT_PASS _auth secret_acme access_tokens tokenString
+STRIPE_SK stripeSk STRIPE_SK_LIVE OpenAI_SK githubPat GitHubPAT GH_PAT AZURE_DEVOPS_PAT gitlab.pat
 """
 ORDINARY = """
 max_tokens token_count tokens_used next_page_token nextPageToken nextpagetoken idempotency_key
@@ -45,6 +46,8 @@ IDEMPOTENCY_KEY order_id secret_name SecretId secret_arn password_policy api_key
 sort_key cache_key S3_KEY public_key STRIPE_PUBLISHABLE_KEY author auth_method authority session_id
 sessionId SESSION_ID token_type token_address tokenizer secretary passenger passport keyword monkey
 key PASSWORD_FILE api_key_id_prod auth_user secretKeyRef password_changed_at
+SK GSI1_SK customer_sk account_sk title_sk pat file_pat ID_PAT GITHUB_PATH github_pat_id stripe_sku
+jira_task
 """
 
 
@@ -59,6 +62,11 @@ def test_a_vague_name_hides_only_what_looks_like_a_secret(name):
     assert [cleaned(form) for form in named(name, SECRET)] == named(name, HIDDEN)
     for value in ("enabled", "oauth2_pkce", "2026-01-05T10:00:00Z", "/etc/ssl/a1.pem", "4096"):
         assert cleaned(named(name, value)) == named(name, value)
+
+
+def test_a_short_word_counts_in_a_flag_too():
+    command = f"deploy --github-pat {{}} --path {SECRET} --task {SECRET}"
+    assert redact(command.format(SECRET)) == command.format(HIDDEN)
 
 
 @pytest.mark.parametrize("name", ORDINARY.split())

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 
 from handspan.payloads.privacy.redaction import entries
 from handspan.payloads.privacy.redaction.colours import TextRange
-from handspan.payloads.privacy.redaction.names import STEM, Secrecy, announced, secrecy
+from handspan.payloads.privacy.redaction.names import (
+    SHORT_CLUE,
+    SHORT_STEM,
+    STEM,
+    Secrecy,
+    announced,
+    secrecy,
+)
 
 _GAP = r"""(?:[\\"'\[\]*`)? \t]|\\t)*"""
 AFTER_NAME = (
@@ -17,7 +24,8 @@ AFTER_NAME = (
 )
 """The pattern for what follows a secret's name, in plain text or escaped as JSON."""
 CLUES = (
-    rf"(?i:(?:--|#define |(?-i:ENV ))[a-z0-9_.-]*(?:{STEM})[a-z0-9_.-]* |password is [^ ]*[0-9])",
+    rf"(?i:(?:--|#define |(?-i:ENV ))[a-z0-9_.-]*(?:{STEM}|{SHORT_CLUE})[a-z0-9_.-]* "
+    r"|password is [^ ]*[0-9])",
 )
 """Prefilter patterns for the secrets that `AFTER_NAME` does not catch."""
 
@@ -25,7 +33,7 @@ _QUOTE = r"""(?:\\{0,7}["'])"""
 _WRAPPER = r"(?:[br@]|(?i:SecretStr|SecretBytes|Field|String::from)\((?:default=)?)"
 _TYPE = r"(?:&(?:'static )?)?[\w.]{1,40}+(?:[\[<][^=:\n]{0,40}[\]>])?\??(?: ?\| ?\w{1,20}+){0,3}"
 _LINK = re.compile(
-    rf"(?P<word>(?:{STEM})[a-z0-9_.-]{{0,40}}+)(?:"
+    rf"(?P<word>(?:{STEM}|{SHORT_STEM})[a-z0-9_.-]{{0,40}}+)(?:"
     rf"(?P<typed>(?:\??: ?(?:{_TYPE} |str|string)| (?:as )?(?:string|text) :?|\[\d{{0,4}}\] ?)= ?"
     rf"(?={_WRAPPER}?{_QUOTE}))"
     rf"|(?P<defaulted>{_QUOTE}?[\])]?(?: ?(?:\|\|=?|\?\?=?|\?:| or) ?|\.unwrap_or\()(?={_QUOTE}))"

@@ -59,11 +59,20 @@ _OF_KEYS = _set(
     "api secret private priv access signing encryption decryption account auth subscription "
     "master hmac jwt aes openai anthropic"
 )
-# Words before `key` that may mean a secret, but also a key's name, file or identifier.
-_OF_SOME_KEYS = _set(
-    "session client app application service admin consumer shared deploy license licence ssh tls "
-    "ssl gpg pgp rsa crypto cipher fernet webhook security recovery role write ingest developer "
+_SERVICES = _set(
     "stripe sendgrid mailgun twilio algolia datadog gemini cohere mistral groq azure aws supabase"
+)
+# Words before `key` that may mean a secret, but also a key's name, file or identifier.
+_OF_SOME_KEYS = _SERVICES | _set(
+    "session client app application service admin consumer shared deploy license licence ssh tls "
+    "ssl gpg pgp rsa crypto cipher fernet webhook security recovery role write ingest developer"
+)
+# `sk` is a secret key and `pat` a personal access token only after a service's name. Elsewhere they
+# are a table's surrogate or sort key, the Slovak language, or a pattern.
+_SHORT_WORDS = ("sk", "pat")
+_OF_SHORT_WORDS = _SERVICES | _set(
+    "openai anthropic langfuse clerk paystack git github gh gitlab gitea bitbucket devops ado azdo "
+    "databricks snowflake jira confluence airtable asana figma docker dockerhub"
 )
 _OF_PUBLIC_KEYS = _set(
     "public pub publishable primary foreign sort partition range hash row unique lookup index "
@@ -100,11 +109,16 @@ _JOINED = re.compile(
 )
 _ANY_QUALIFIER = "|".join(["[0-9]", *sorted(_QUALIFIERS)])
 _LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
+_TWO_HUMPS = re.compile("Git(?:Hub|Lab)|DevOps|OpenAI|DockerHub|SendGrid")
+"""Services whose own spelling would be read as two words."""
 _NAME_CHARS = 100
 _HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "api-key")
 
 STEM = "p(?:ass|w)|se(?:cret|ss)|key|token|auth|c(?:red|ookie)"
-"""Every secret name holds one of these, in some letter case."""
+SHORT_STEM = "|".join(_SHORT_WORDS)
+"""Every secret name holds one of these two, in some letter case."""
+SHORT_CLUE = f"(?:{'|'.join(sorted(_OF_SHORT_WORDS))})[_. -]?(?:{SHORT_STEM})"
+"""For a prefilter, in place of `SHORT_STEM`, which `task` and `path` have too."""
 BREAK = r"(?:[^a-zA-Z0-9]|\\[bfnrt]|\\u00..)*"
 """What may stand between words, in a text or in its JSON."""
 
@@ -117,7 +131,7 @@ def _clue() -> str:
     # These words may take fewer endings, or `max_tokens` and `author` would match.
     closed = f"token|auth|pass|pwd?|{cookie}"
     return (
-        f"(?:{closed}|(?:{words}|(?:{owners}){BREAK}key|(?-i:[A-Z0-9]_KEY|okenS)"
+        f"(?:{closed}|(?:{words}|{SHORT_CLUE}|(?:{owners}){BREAK}key|(?-i:[A-Z0-9]_KEY|okenS)"
         f"|token(?:[a-rt-z0-9]|[_./-]+[a-z0-9])|(?:{of_tokens}){BREAK}tokens)(?:[_./-]*[a-z0-9])*)"
     )
 
@@ -168,7 +182,7 @@ def _secrecy(name: str) -> Secrecy:
 
 def _words(name: str) -> Iterator[str]:
     """Yields a name's words, splitting run-together ones such as `PGPASSWORD` and `apikey2`."""
-    for word in name_words(name):
+    for word in name_words(_TWO_HUMPS.sub(lambda found: found[0].title(), name)):
         for part in [word] if word == "s3" else _LETTERS_OR_DIGITS.findall(word):
             if joined := _JOINED.fullmatch(part):
                 yield from filter(None, joined.group(1, 2))
@@ -197,6 +211,8 @@ def _of_word(before: str, word: str, is_variable: bool) -> Secrecy:
             return Secrecy.IF_NO_WORD
         case "pass":
             return Secrecy.IF_NO_WORD if is_variable or not before else Secrecy.IF_RANDOM
+        case _ if word in _SHORT_WORDS and before in _OF_SHORT_WORDS:
+            return Secrecy.IF_RANDOM
         case "tokens" if before in _OF_TOKENS:
             return Secrecy.IF_RANDOM
         case "key" | "keys" if before in _OF_KEYS or before in _OF_SOME_KEYS:
