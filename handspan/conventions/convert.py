@@ -2,31 +2,43 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from handspan.config.settings import Settings
 from handspan.conventions.content.exchange import Exchange
 from handspan.conventions.content.sides import classify
-from handspan.conventions.content.values import Given, first_of, opens_json, parsed
+from handspan.conventions.content.values import NOTHING, Given, Sides, first_of, opens_json, parsed
 from handspan.conventions.foreign_span import ForeignSpan, stored
 from handspan.conventions.history import HistoryWriters
 from handspan.conventions.messages.flat import Said, flatten
 from handspan.conventions.messages.measuring import measured, tool_name
 from handspan.conventions.own_spans import own_span
+from handspan.conventions.prices import own_price_facts
 from handspan.conventions.vendors import autogen, recognise
-from handspan.conventions.wire import WireSpan
+from handspan.conventions.wire import Rejected, WireSpan
 from handspan.model.records import Message, Payload, run_id_from
 from handspan.model.spans import RECORD, RUN_LABEL, RUN_NAME, Span
 from handspan.payloads import accessors
 from handspan.payloads.measure.measurer import PayloadMeasurer
 
 RUN_KEY = "handspan.run.key"
-_REMEMBERED_CHARS = 200_000
+_GROUP_SPANS, _GROUP_CHARS = 200, 600_000
 _MARK_CHARS = 60
 # LangGraph raises these to pass control on, or to wait for a person.
 _CONTROL_FLOW = ("ParentCommand", "GraphInterrupt", "NodeInterrupt")
+
+
+class _Recognised(NamedTuple):
+    wire: WireSpan
+    foreign: ForeignSpan
+    sides: Sides
+    """Those that are to be measured."""
+    exchange: Exchange | None
+
+
+Outcome = Span | Rejected | Exception
 
 
 def read_span(
@@ -43,6 +55,63 @@ def read_span(
     """
     if RECORD in wire.attributes:
         return own_span(wire, measurer, settings)
+    known = _recognised(wire, measurer, settings)
+    _measure_sides([known], measurer)
+    return _finished(known, measurer, settings, histories)
+
+
+def read_spans(
+    arrived: Iterable[WireSpan | Rejected],
+    measurer: PayloadMeasurer,
+    settings: Settings,
+    histories: HistoryWriters,
+) -> Iterator[Outcome]:
+    """For each span, what `read_span` would return or raise. What was rejected stays so.
+
+    Each step is taken for a group of spans, so the processor's cache keeps what that step needs.
+    """
+    for group in _groups(arrived):
+        try:
+            measured = {
+                at: _recognised(wire, measurer, settings)
+                for at, wire in enumerate(group)
+                if isinstance(wire, WireSpan) and RECORD not in wire.attributes
+            }
+            _measure_sides(list(measured.values()), measurer)
+        except Exception:
+            measured = {}  # Each is read alone, so that only the span at fault fails.
+        outcomes: list[Outcome] = []
+        for at, wire in enumerate(group):
+            try:
+                if isinstance(wire, Rejected):
+                    outcomes.append(wire)
+                elif known := measured.get(at):
+                    outcomes.append(_finished(known, measurer, settings, histories))
+                else:
+                    outcomes.append(read_span(wire, measurer, settings, histories))
+            except Exception as error:
+                outcomes.append(error)
+        yield from outcomes
+
+
+def _groups(arrived: Iterable[WireSpan | Rejected]) -> Iterator[list[WireSpan | Rejected]]:
+    group: list[WireSpan | Rejected] = []
+    chars = 0
+    try:
+        for wire in arrived:
+            group.append(wire)
+            if isinstance(wire, WireSpan):
+                chars += sum([len(text) for text in wire.attributes.values() if type(text) is str])
+            if chars >= _GROUP_CHARS or len(group) >= _GROUP_SPANS:
+                yield group
+                group, chars = [], 0
+    except Exception:
+        yield group  # What came before the damage is still read.
+        raise
+    yield group
+
+
+def _recognised(wire: WireSpan, measurer: PayloadMeasurer, settings: Settings) -> _Recognised:
     wire = autogen.with_its_turn(wire)
     foreign, (briefing, result), exchange = recognise(wire, settings)
     if foreign.role == "tool":
@@ -53,9 +122,22 @@ def read_span(
         foreign.service = accessors.name(wire.resource.get("service.name")) or None
         foreign.source = _source(wire)
         _note_failure(foreign, wire, measurer)
-        foreign.briefing = _measured(briefing, measurer)
-        foreign.result = None if foreign.failed else _measured(result, measurer)
         foreign.is_history = briefing is not None and briefing.is_history
+    sides = (briefing, None if foreign.failed else result) if foreign.role else NOTHING
+    return _Recognised(wire, foreign, sides, exchange)
+
+
+def _finished(
+    known: _Recognised,
+    measurer: PayloadMeasurer,
+    settings: Settings,
+    histories: HistoryWriters | None,
+) -> Span:
+    wire, foreign, _, exchange = known
+    if foreign.model:
+        foreign.facts |= own_price_facts(
+            settings.prices, foreign.model, foreign.provider, foreign.facts
+        )
     if exchange:
         foreign.logged = wire.logged
         _note_messages(foreign, exchange, wire, measurer, histories or HistoryWriters())
@@ -72,24 +154,30 @@ def read_span(
     )
 
 
-def _measured(given: Given | None, measurer: PayloadMeasurer) -> Payload | None:
-    if given is None:
-        return None
-    if isinstance(given.value, str) and len(given.value) < _REMEMBERED_CHARS:
-        payload = _measured_text(given.value, given.argument, measurer)
-    else:
-        payload = measurer.measure(given.value, given.argument).payload
+def _measure_sides(spans: list[_Recognised], measurer: PayloadMeasurer) -> None:
+    """A text is measured once, since one answer arrives on a model's, agent's and tool's spans."""
+
+    def key(given: Given) -> object:
+        return (given.value, given.argument) if isinstance(given.value, str) else id(given)
+
+    distinct = {key(given): given for span in spans for given in span.sides if given is not None}
+    values = ((given.value, given.argument) for given in distinct.values())
+    measured: list[Payload] = []
+    while len(measured) < len(distinct):
+        measured += [each.payload for each in measurer.measure_some(values)]
+    payloads = dict(zip(distinct, measured, strict=True))
+    for span in spans:
+        span.foreign.briefing, span.foreign.result = (
+            None if given is None else _marked(payloads[key(given)], given) for given in span.sides
+        )
+
+
+def _marked(payload: Payload, given: Given) -> Payload:
     if given.cut and opens_json(given.value):
         payload = replace(payload, shape="structured")  # It would parse, but for the cut.
     if given.cut or given.partial:
         return replace(payload, cut=payload.cut or given.cut, partial=True)
     return payload
-
-
-@functools.lru_cache(maxsize=16)
-def _measured_text(text: str, argument: str | None, measurer: PayloadMeasurer) -> Payload:
-    """Measures a text, cached since one answer arrives on its model's, agent's and tool's spans."""
-    return measurer.measure(text, argument).payload
 
 
 def _note_messages(

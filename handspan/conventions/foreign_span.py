@@ -5,7 +5,7 @@ Stores keep these attributes, so add to the members and never rename one.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from handspan.model.spans import (
     take_messages,
     take_payload,
 )
+from handspan.model.usage import Usage
 
 Role = Literal["agent", "tool", "delegation", "handoff", "model"]
 """A `delegation` is a tool that is known to start an agent, whether or not that has a span."""
@@ -81,14 +82,23 @@ class ForeignSpan:
     """
     reply: tuple[Message, ...] = ()
     unseen: tuple[str, ...] = ()
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Further attributes of the model call that it becomes, by their names there."""
+
+    @property
+    def usage(self) -> Usage:
+        """The counts among the members leave out the extra passes that `facts` may have."""
+        counts = self.input_tokens, self.output_tokens, self.cached_tokens, self.cache_write_tokens
+        return Usage(*counts).with_facts(self.facts)
 
 
 _SIDES = ("briefing", "result")
 _PLAIN = {
     member.name: f"handspan.sighting.{member.name}"
     for member in fields(ForeignSpan)
-    if member.name not in (*_SIDES, "error", "request", "reply", "unseen")
+    if member.name not in (*_SIDES, "error", "request", "reply", "unseen", "facts")
 }
+_FACT = "handspan.sighting.fact."
 _MEMBERS = {attribute: member for member, attribute in _PLAIN.items()}
 _plain_values = attrgetter(*_PLAIN)
 
@@ -99,6 +109,8 @@ def stored(foreign: ForeignSpan) -> tuple[dict[str, Any], dict[str, str]]:
     for attribute, value in zip(_MEMBERS, _plain_values(foreign), strict=True):
         if value is not None and value is not False:
             attributes[attribute] = value
+    for name, value in foreign.facts.items():
+        attributes[_FACT + name] = value
     content = {ERROR_MESSAGE: foreign.error} if foreign.error else {}
     for side in _SIDES:
         if payload := getattr(foreign, side):
@@ -117,6 +129,8 @@ def foreign_span_in(span: Span) -> ForeignSpan:
         foreign.briefing = take_payload(rest, span.content, "briefing")
         foreign.result = take_payload(rest, span.content, "result")
         foreign.error = span.content.get(ERROR_MESSAGE)
+    if foreign.role in ("model", "agent"):
+        foreign.facts = {k[len(_FACT) :]: v for k, v in given.items() if k.startswith(_FACT)}
     if foreign.role == "model":
         foreign.request, foreign.reply, foreign.unseen = take_messages(rest, span.content).values()
     return foreign

@@ -191,7 +191,7 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys((attr.RESPONSE_MODEL, attr.FORMAT_FIELD, attr.CALLER), _optional_name),
     **dict.fromkeys((attr.SERVER, attr.FILTER, attr.SKIPPED_OUTPUT), _optional_name),
     **dict.fromkeys((attr.TURN_LIMIT, attr.IN_CHAT, attr.FILTERED_SIBLINGS), _count),
-    **dict.fromkeys((attr.SERVER_TOKENS, attr.MESSAGES, attr.REPEATS), _count),
+    **dict.fromkeys((attr.SERVER_TOKENS, attr.MESSAGES, attr.REPEATS, attr.SERVER_PORT), _count),
     **dict.fromkeys((attr.WORKFLOW, attr.UNSENT), switch),
     **dict.fromkeys((attr.SHADOWED_AGENTS, attr.SHADOWED_FILES, attr.SHADOWED_BY), _names),
     **dict.fromkeys((attr.CARRIES, attr.LOOSE_TOOLS, attr.SENDERS, attr.DOUBLED_KEYS), _names),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from handspan.analyzers.economics.figures import AgentCost, Bill, Economics, Estimate, Spend
 from handspan.dashboards.text import counted, figure, shortened
 
-KEY = "~ is an estimate, ≥ lacks a part, ? is unknown, – has no record. Dollars are list prices."
+KEY = "~ is an estimate, ≥ lacks a part, ? is unknown, – has no record. List prices, or your own."
 _OUTSIDE = "(outside any agent)"
 _NAME_CHARS = 40
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from handspan.config.settings import Settings
+from handspan.conventions.prices import priced
 from handspan.importers.files import files_under, is_named_as_json, may_be_log, unreadable
 from handspan.importers.formats import all_importers
 from handspan.importers.importer import Context, Imported, NoLogError
@@ -16,6 +17,7 @@ from handspan.importers.logfile import LogFile, NotJsonError, shown
 from handspan.importers.parse_errors import miscased
 from handspan.importers.traces import Traces
 from handspan.model.errors import HandspanError
+from handspan.model.records import ModelCall
 from handspan.payloads.measure.measurer import PayloadMeasurer
 
 # Claude Code saves any tool's output there, as text, and calls some of it `.json`.
@@ -144,11 +146,15 @@ class ImportJob:
                 # Counted at once: a file that is given up halfway has still been imported from.
                 self.tally.logs += idle
                 idle = False
-                yield imported
+                yield self._at_own_prices(imported)
             self.tally.logs += idle
             self.tally.idle_logs += idle
             if damage := log.damage(imported=True):
                 raise damage
+
+    def _at_own_prices(self, imported: Imported) -> Imported:
+        table = self._context.settings.prices
+        return priced(imported, table) if table and isinstance(imported, ModelCall) else imported
 
     def _pass_over(self, log: LogFile) -> None:
         if log.path not in self._named:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from handspan.conventions.messages import Message, OtherPart, ToolCall
 from handspan.conventions.messages.dialects import Json, string_in
+from handspan.model.usage import Usage
 
 HOSTED = OtherPart("server_tool")
 """Stands for what a tool on the provider's server told the model."""
@@ -45,10 +46,9 @@ class Answer:
     """A model's reply and usage, filled in as its stream is read. None means unknown."""
 
     model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
+    id: str | None = None
+    """Given only by an API that can go on from a reply by its id."""
+    usage: Usage = field(default_factory=Usage)
     stop_reason: str | None = None
     refused: bool = False
     failure: str | None = None

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, cast
 from opentelemetry import trace
 
 from handspan.conventions.history import HistoryWriter
+from handspan.conventions.list_prices import load_prices
 from handspan.conventions.messages import Message
 from handspan.conventions.messages.flat import Said
-from handspan.conventions.prices import cost_of, load_prices
+from handspan.conventions.prices import cost_of, own_price_facts
 from handspan.model import attributes as attr
 from handspan.model.records import Earlier, ModelCall, Status
+from handspan.model.usage import Usage
 from handspan.tracer.capture import snapshot
 from handspan.tracer.capture.locations import user_frames
 from handspan.tracer.capture.messages import Copy, joined
@@ -49,11 +51,7 @@ class ModelRequest(SpanInRun):
         super().__init__(recorder, f"chat {model or ''}".rstrip(), within, began)
         self.model = model
         self.provider = provider
-        self.input_tokens: int | None = None
-        """All input, what was read from or written to a cache included."""
-        self.output_tokens: int | None = None
-        self.cached_tokens: int | None = None
-        self.cache_write_tokens: int | None = None
+        self.usage = Usage()
         self.stop_reason: str | None = None
         self.answered_by: str | None = None
         """The model that the reply names, where the request may name an alias."""
@@ -135,10 +133,10 @@ class ModelRequest(SpanInRun):
 
     def hear(self, answer: Answer) -> None:
         # Some compatible servers send zeros in place of figures that they do not have.
-        if answer.input_tokens or answer.output_tokens:
-            self.input_tokens, self.output_tokens = answer.input_tokens, answer.output_tokens
-            self.cached_tokens = answer.cached_tokens
-            self.cache_write_tokens = answer.cache_write_tokens
+        if answer.usage.input or answer.usage.output or answer.usage.extra:
+            self.usage = answer.usage
+        if answer.id:
+            self.facts[attr.RESPONSE_ID] = answer.id
         self.answered_by = answer.model
         self.stop_reason = "refusal" if answer.refused else answer.stop_reason
 
@@ -158,21 +156,19 @@ class ModelRequest(SpanInRun):
 
     def record(self, measurer: PayloadMeasurer, settings: Settings) -> ModelCall:
         spanned = self.spanned(self.run)
-        known = {attr.STATUS: "unfinished"} | self.facts
+        known = {attr.STATUS: "unfinished"} | self.facts | self.usage.facts()
         if self.answered_by:
             known[attr.RESPONSE_MODEL] = self.answered_by
-        if self.cache_write_tokens is not None:
-            known[attr.CACHE_WRITE_TOKENS] = self.cache_write_tokens
-        if not self._is_priced_here and self.input_tokens is not None:
-            known[attr.PRICE_PENDING] = True
+        if self.usage.input is not None:
+            known |= own_price_facts(settings.prices, self.model, self.provider, known)
+            if not self._is_priced_here:
+                known[attr.PRICE_PENDING] = True
         call = ModelCall(
             **spanned,
             boundary_id=self.parent_id,
             model=self.model or self.answered_by,
             provider=self.provider,
-            input_tokens=self.input_tokens,
-            output_tokens=self.output_tokens,
-            cached_tokens=self.cached_tokens,
+            **self.usage.totals(),
             stop_reason=self.stop_reason,
             **self._messages(measurer),
             facts=known | self.schemas(measurer),

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from handspan.analyzers.economics.figures import NOTHING, UNKNOWN, Estimate
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.lineage.containment import results_held
-from handspan.conventions.prices import cost_usd
+from handspan.analyzers.lineage.containment import results_held, server_history, tokens_briefed
+from handspan.conventions.prices import prices_of
 from handspan.model import attributes as attr
 from handspan.model.records import TOP_SENDER, Boundary, ModelCall
+from handspan.model.usage import Usage
 
 _MILLION = 10**6
 _COMPACTED_BELOW = 0.9
@@ -34,22 +35,14 @@ class Rates(NamedTuple):
 def rates_of(call: ModelCall) -> Rates | None:
     """None when the call has no price, or its model has no list to split that price by."""
     size, cached, output = call.input_tokens, call.cached_tokens or 0, call.output_tokens
-    if call.cost_usd is None or not size or output is None:
+    if call.cost_usd is None or not size or output is None or not (prices := prices_of(call)):
         return None
-    for model in (call.facts.get(attr.RESPONSE_MODEL), call.model):
-        # The price tier depends on the input size, so the last two prices use the real size.
-        fee, read, written = (
-            cost_usd(model, input_tokens=n, cached_tokens=n, output_tokens=out, at_ns=call.start_ns)
-            for n, out in ((0, 0), (size, 0), (size, _MILLION))
-        )
-        if fee is None or read is None or written is None:
-            continue
-        per_cached, per_output = (read - fee) / size, (written - read) / _MILLION
-        # Cache writes are not recorded separately, so their surcharge is part of the remainder.
-        left = call.cost_usd - fee - cached * per_cached - output * per_output
-        per_uncached = max(left, 0.0) / (size - cached) if size > cached else per_cached
-        return Rates(per_uncached, per_cached, per_output)
-    return None
+    rates = prices.rates(Usage.of(call).input or size)
+    per_cached, per_output = rates.cache_read / _MILLION, rates.output / _MILLION
+    # The surcharge for cache writes is part of the remainder.
+    left = call.cost_usd - prices.per_request - cached * per_cached - output * per_output
+    per_uncached = max(left, 0.0) / (size - cached) if size > cached else per_cached
+    return Rates(per_uncached, per_cached, per_output)
 
 
 class Item(NamedTuple):
@@ -86,7 +79,8 @@ class ContextWindow:
         self._meter = _Meter()
 
     def read(self, call: ModelCall, arrivals: list[Item]) -> None:
-        size = call.input_tokens or 0
+        usage = Usage.of(call)  # The tokens of a compaction are billed, and are not in the context.
+        size = usage.input or 0
         if size < self.last_input * _COMPACTED_BELOW or size < self._held_tokens:
             self._empty()
         room, admitted = size - self._held_tokens, []
@@ -95,7 +89,7 @@ class ContextWindow:
                 room -= item.tokens
                 admitted.append(item)
         new = sum(item.tokens - item.seen for item in admitted)
-        rates, cached = rates_of(call), call.cached_tokens or 0
+        rates, cached = rates_of(call), usage.cached or 0
         old_rate = _old_rate(rates, cached, min(self.last_input or size, size - new))
         new_rate = _new_rate(rates, size - cached, new)
         self.handoff += priced(new, new_rate) + priced(size - room - new, old_rate)
@@ -159,6 +153,8 @@ class Traffic:
         """Under the boundary whose calls paid."""
         self._run = run
         self._briefed: dict[tuple[str | None, str], dict[str, float]] = defaultdict(dict)
+        self._unpriced: Counter[str | None] = Counter()
+        """Added up as plain numbers, since a chat sends every result again at every turn."""
         for boundary in run.boundaries:
             if attr.IN_CHAT in boundary.facts:
                 # Any speaker may have been sent any part of the chat, and logs do not say which.
@@ -167,6 +163,8 @@ class Traffic:
                 self._follow(boundary, run.calls_of(boundary), run.children(boundary))
         sessions = [c for c in run.model_calls if not (c.boundary_id or attr.SIDE_AGENT in c.facts)]
         self._follow(None, sessions, [b for b in run.boundaries if _is_the_sessions(b)])
+        for source_id, tokens in self._unpriced.items():
+            self.resent[source_id] += priced(tokens, None)
 
     def _follow(
         self, owner: Boundary | None, made: Sequence[ModelCall], children: Sequence[Boundary]
@@ -213,14 +211,13 @@ class Traffic:
         # Where other agents' calls were recorded, one with none is plain code, and pays nothing.
         if owner and (made or (owner.kind == "call" and not self._run.model_calls)):
             for item in self._carried(owner):
-                self.resent[item.source_id] += priced(item.seen, None)
+                self._unpriced[item.source_id] += item.seen
 
     def _briefing(self, owner: Boundary, calls: Sequence[ModelCall]) -> tuple[int, list[Item]]:
         """The first call that has room for the briefing, or else for the results in it."""
         carried = self._carried(owner)
         results = sum(item.tokens for item in carried)
-        measured = owner.briefing.tokens if owner.briefing else 0
-        whole: int = owner.facts.get(attr.SERVER_TOKENS) or measured
+        whole: int = owner.facts.get(attr.SERVER_TOKENS) or tokens_briefed(self._run, owner)
         lasts = owner.kind in _CONVERSATIONS
         for size in filter(None, (whole, results)):
             for at, call in enumerate(calls):
@@ -239,8 +236,10 @@ class Traffic:
         if reader.kind == "entry" or reader.briefing is None:
             return []
         place = reader.parent_id, reader.agent
-        is_blind = self._run.briefing(reader) is None and not reader.facts.get(attr.INFERRED)
-        if place in self._briefed and (is_blind or reader.briefing.cut):
+        is_unread = self._run.settled("unread", reader, lambda: not self._run.briefing(reader))
+        is_blind = is_unread and not reader.facts.get(attr.INFERRED)
+        is_lost = place in self._briefed and (is_blind or reader.briefing.cut)
+        if is_lost or not server_history(self._run, reader).is_known:
             self.resent[reader.boundary_id] += UNKNOWN
         before = self._briefed[place]
         held = self._briefed[place] = results_held(self._run, reader, before)

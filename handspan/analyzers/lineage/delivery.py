@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -173,6 +173,19 @@ class Deliveries:
     def is_continued(self, call: ModelCall) -> bool:
         """Whether its reply stopped at a token limit, and the model was asked once more."""
         return call.span_id in self._continued
+
+    def is_asked_again(self, call: ModelCall) -> bool:
+        """Whether an inferred agent retried or resumed the call, which makes another boundary."""
+        owner = self._run.by_id.get(call.boundary_id or "")
+        if owner is None or attr.INFERRED not in owner.facts:
+            return False
+        at = bisect_right(self._calls, call.start_ns, key=_start)
+        return any(
+            later.boundary_id is None
+            or (self._agent_of(later) == owner.agent and (not n or self._holds_reply(later, call)))
+            for n, later in enumerate(self._calls[at : at + _CALLS_AHEAD])
+            if later.boundary_id or not n
+        )
 
     def earlier_parts(self, call: ModelCall) -> list[ModelCall]:
         """The calls whose replies stopped at a token limit and go on in this one's, in order."""

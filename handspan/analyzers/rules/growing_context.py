@@ -5,7 +5,8 @@
 An agent that is briefed again and again, each time with the results that it already had and
 some more, until the tokens paid again are over the threshold of 1,000. It is found in
 hand-written loops, decorated functions and graph nodes alike. Where the workers get the same
-history too, there is one finding, for the agent that leads them.
+history too, there is one finding, for the agent that leads them. A history that the provider keeps,
+by `previous_response_id` or `conversation`, counts too: every request is billed for all of it.
 
 These are not counted: an agent's own earlier answers, as in one chatbot's message list; one
 document that several briefings share; a graph node that is given the state and does not send it
@@ -37,7 +38,7 @@ from typing import NamedTuple
 
 from handspan.analyzers.engine.rule import Rule
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.lineage.containment import results_held
+from handspan.analyzers.lineage.containment import results_held, server_history, tokens_briefed
 from handspan.model.records import Boundary, Finding
 
 
@@ -60,12 +61,19 @@ def check(run: RunView) -> Iterator[Finding]:
         concerned = resent | {step.boundary_id for step in steps}
         if told.isdisjoint(concerned):
             first, last, agent = steps[0], steps[-1], steps[-1].agent
+            briefing, fix = (
+                "briefing",
+                f"give {agent} the latest result, and one line for each earlier step.",
+            )
+            if server_history(run, last).tokens:
+                briefing = "briefing, with the history on the provider's server,"
+                fix = f"leave out previous_response_id or conversation, and {fix}"
             yield RULE.finding(
                 last,
                 f"{agent} was re-sent earlier results over {len(steps):,} steps, and {tokens:,} "
-                f"tokens were paid again. Its briefing grew from {_size(first):,} to "
-                f"{_size(last):,} tokens.",
-                f"give {agent} the latest result, and one line for each earlier step.",
+                f"tokens were paid again. Its {briefing} grew from "
+                f"{tokens_briefed(run, first):,} to {tokens_briefed(run, last):,} tokens.",
+                fix,
                 tokens=tokens,
             )
         told |= concerned
@@ -78,7 +86,8 @@ def _rank(run: RunView, growth: Growth) -> tuple[bool, int, int]:
 
 
 def _growth(run: RunView, steps: Sequence[Boundary], limit: int) -> Growth | None:
-    if sum(map(_size, steps[1:])) <= limit or max(map(_size, steps)) < _size(steps[0]) * 1.1:
+    sizes = [tokens_briefed(run, step) for step in steps]
+    if sum(sizes[1:]) <= limit or max(sizes) < sizes[0] * 1.1:
         return None
     before: dict[str, float] = {}
     resent: set[str] = set()
@@ -96,14 +105,11 @@ def _growth(run: RunView, steps: Sequence[Boundary], limit: int) -> Growth | Non
 
 def _sent(run: RunView, step: Boundary) -> int:
     """A node is given the whole state, and pays only for what it sends to a model."""
+    size = tokens_briefed(run, step)
     if step.kind != "node":
-        return _size(step)
+        return size
     calls = [call for at in (step, *run.children(step)) for call in run.calls_of(at)]
-    return min(sum(call.input_tokens or _size(step) for call in calls), _size(step))
-
-
-def _size(step: Boundary) -> int:
-    return step.briefing.tokens if step.briefing else 0
+    return min(sum(call.input_tokens or size for call in calls), size)
 
 
 RULE = Rule("growing-context", "warning", check, threshold=1000, quotes="nothing", concern="size")

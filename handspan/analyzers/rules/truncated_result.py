@@ -11,6 +11,8 @@ next request that its sender makes to a model, in any framework or none:
   twice as long, and over the threshold of 100 tokens;
 - a token limit split its answer, and only the last part was delivered;
 - its model's last reply was stopped at a limit of tokens, unless it is a one-word verdict;
+- that reply was paused, timed out, invalid or filtered, as its stop reason says, and was returned
+  all the same;
 - it is a teammate, and went idle without sending the report that it wrote;
 - it was stopped at its limit of turns.
 
@@ -37,9 +39,14 @@ Nothing fails. The status says that the work is complete, and the sender builds 
 | Never sent | Tell the teammate to send its result with `SendMessage`. |
 | Split | Join the parts, or raise the limit of output tokens. |
 | Token limit | Raise the request's limit of output tokens, or ask for less. |
+| Paused: `pause_turn`, `compaction` | Send the reply back, until the model ends its turn. |
+| Timed out: `server_timeout`, `reasoning_deadline_exceeded` | Ask again, or ask for less. |
+| Invalid: `schema_enforcement_failed`, `malformed_*` | Discard the reply, and ask again. |
+| Filtered: `refusal`, `content_filter`, `safety` | Raise an error, or ask another model. |
 | Turn limit | Raise `maxTurns` in the agent's definition, or give it a smaller task. |
 """
 
+import re
 from collections.abc import Iterator
 
 from handspan.analyzers.engine.rule import Rule
@@ -49,6 +56,7 @@ from handspan.analyzers.lineage.shortfalls import Cause, Shortfall, shortfall_of
 from handspan.model import attributes as attr
 from handspan.model.capabilities import capabilities_of
 from handspan.model.records import TOKEN_LIMITS, Boundary, Finding, ModelCall
+from handspan.model.stop_reasons import EARLY_STOPS, EarlyStop
 
 _VERDICT_TOKENS = 3
 _WHOLE = "give {reader} the whole result, or ask {agent} for one that fits."
@@ -65,6 +73,16 @@ _CAUSES: dict[Cause, tuple[str, str]] = {
         "join the parts of {agent}'s answer, or raise the output limit of its model call.",
     ),
 }
+_STOPS: dict[EarlyStop, tuple[str, str]] = {
+    "paused": (
+        "was paused before the model had finished",
+        "send the reply back in another request, until the model ends its turn",
+    ),
+    "timed-out": ("ran out of time on the server", "ask again, or ask for less"),
+    "invalid": ("was marked invalid", "discard the reply and its tool calls, and ask again"),
+    "filtered": ("was refused or stopped by a filter", "raise an error, or ask another model"),
+}
+_WORD = re.compile(r"\w+")
 
 
 def check(run: RunView) -> Iterator[Finding]:
@@ -117,7 +135,38 @@ def _stopped(run: RunView, boundary: Boundary) -> Finding | None:
                 f"raise the output limit of {agent}'s model call, or ask for a shorter result.",
                 tokens=last.output_tokens,
             )
+        stop = EARLY_STOPS.get(last.stop_reason)
+        is_unusable = stop in _STOPS and _is_returned(boundary, last)
+        if stop and is_unusable and not run.derived(Deliveries).is_asked_again(last):
+            what, remedy = _STOPS[stop]
+            return RULE.finding(
+                boundary,
+                f"{agent}'s last model reply {what} ({last.stop_reason}), and {sender} got it as "
+                "the result.",
+                f"have {agent} check the stop reason; on {last.stop_reason}, {remedy}.",
+                tokens=last.output_tokens,
+            )
     return None
+
+
+def _is_returned(boundary: Boundary, call: ModelCall) -> bool:
+    """Whether the result is made of that reply, and is not what the code put in its place."""
+    if (result := boundary.result) is None:
+        return False
+    texts = [message.payload.text for message in call.reply]
+    if result.shape == "empty":
+        return True
+    if result.text is None or None in texts or (call.request is None and not texts):
+        # With no text to compare, only an agent that returns its model's reply is sure to.
+        return boundary.kind in ("delegation", "handoff") or attr.INFERRED in boundary.facts
+    said, returned = (
+        set(_WORD.findall(_plain(t))) for t in (" ".join(map(str, texts)), result.text)
+    )
+    return 2 * len(said & returned) >= min(len(said), len(returned)) > 0
+
+
+def _plain(text: str) -> str:
+    return text.replace("\\n", " ").casefold()
 
 
 def _is_a_verdict(boundary: Boundary, call: ModelCall) -> bool:

@@ -27,7 +27,9 @@ _LOOPBACK = (None, "localhost", "127.0.0.1", "::1")
 
 def vendor_of(call: ModelCall) -> Vendor | None:
     """Whose rules the call falls under. Many other servers speak to these two clients."""
-    vendor = next((name for name in _HOSTS if name == call.provider), None)
+    vendor = next(
+        (name for name in _HOSTS if name == call.facts.get(attr.CLIENT, call.provider)), None
+    )
     host, model = call.facts.get(attr.SERVER), (call.model or "").lower()
     if vendor is None or host == _HOSTS[vendor] or _MODELS[vendor].match(model):
         return vendor

@@ -8,10 +8,11 @@ from dataclasses import replace
 from handspan.conventions.assembly.agents import Agent, Owners
 from handspan.conventions.assembly.tree import Node, SpansByTime
 from handspan.conventions.history import Histories, HistoryWriter
-from handspan.conventions.prices import cost_usd
+from handspan.conventions.prices import priced
 from handspan.model import attributes as attr
 from handspan.model.message_list import Request
-from handspan.model.records import GAP, TOKEN_LIMITS, Earlier, ModelCall, span_id_from
+from handspan.model.records import GAP, Earlier, ModelCall, span_id_from
+from handspan.model.stop_reasons import EARLY_STOPS
 
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 _SHARED = (*_USAGE, "model", "provider", "stop_reason", "result")
@@ -55,6 +56,7 @@ def _fill(kept: Node, other: Node) -> None:
     for member in _SHARED:
         if getattr(inner, member) is None:
             setattr(inner, member, getattr(outer, member))
+    inner.facts = outer.facts | inner.facts
     if inner.briefing is None:
         inner.briefing, inner.is_history = outer.briefing, outer.is_history
 
@@ -95,7 +97,7 @@ def _totals(nodes: list[Node], owners: Owners) -> list[Node]:
     totals = []
     for node in reversed(nodes):
         # A cut-off reply is worth a model call too, even without usage.
-        tells = _usage(node) != (None, None) or node.foreign.stop_reason in TOKEN_LIMITS
+        tells = _usage(node) != (None, None) or node.foreign.stop_reason in EARLY_STOPS
         has_calls = (owner := owners[node]) is not None and bool(owner.calls)
         if node.foreign.role == "agent" and tells and node not in counted and not has_calls:
             span_id = span_id_from(node.span.span_id, "usage")
@@ -148,30 +150,21 @@ def _planned(made: dict[Node, ModelCall], nodes: list[Node]) -> dict[Node, Reque
 
 
 def _model_call(node: Node, agent: Agent | None) -> ModelCall:
-    foreign = node.foreign
+    foreign, usage = node.foreign, node.foreign.usage
     known = {
+        **usage.facts(),
         attr.STATUS: foreign.failed and "error",
         attr.ERROR_TYPE: foreign.error_type,
         attr.TOTAL: foreign.role == "agent",
     }
-    return ModelCall(
+    call = ModelCall(
         **node.place(),
         end_ns=node.span.end_ns,
-        facts=node.facts(known),
+        facts=foreign.facts | node.facts(known),
         boundary_id=agent.boundary_id if agent else None,
         model=foreign.model,
         provider=foreign.provider,
-        input_tokens=foreign.input_tokens,
-        output_tokens=foreign.output_tokens,
-        cached_tokens=foreign.cached_tokens,
-        cost_usd=_cost(node),
+        **usage.totals(),
         stop_reason=foreign.stop_reason,
     )
-
-
-def _cost(node: Node) -> float | None:
-    """Returns a call's price, also trying the name without a router's prefix such as `openai/`."""
-    usage = {member: getattr(node.foreign, member) for member in _USAGE}
-    model = node.foreign.model or ""
-    costs = (cost_usd(name, **usage, at_ns=node.start) for name in (model, model.split("/")[-1]))
-    return next((cost for cost in costs if cost is not None), None)
+    return priced(call)

@@ -13,6 +13,7 @@ from handspan.conventions.assembly.log_records import join_log_records
 from handspan.conventions.foreign_span import ForeignSpan, foreign_span_in
 from handspan.model.records import Boundary, ModelCall, Run
 from handspan.model.spans import CONVENTION, SERVICE, Span, from_span
+from handspan.model.usage import Usage
 
 _OPEN_END = 2**63
 _TOOLS_AT_ONCE = 200
@@ -165,7 +166,7 @@ def _own(span: Span) -> Node:
         return Node(span, foreign, run, is_own=True, is_entry=record.kind == "entry")
     if isinstance(record, ModelCall):
         foreign.role = "model"
-        foreign.input_tokens, foreign.output_tokens = record.input_tokens, record.output_tokens
+        foreign.input_tokens, foreign.output_tokens, *_ = Usage.of(record)
     return Node(span, foreign, run, is_own=True)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from handspan.conventions.vendor_usage import anthropic_usage
+from handspan.model.usage import Usage
 from handspan.payloads import accessors
 
 _UNIQUE_ID_CHARS = 20
@@ -67,6 +69,7 @@ class Line:
 
 _SYNTHETIC = "<synthetic>"
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_DETAILS = ("cache_creation", "iterations")
 
 
 @dataclass(slots=True)
@@ -74,7 +77,7 @@ class Reply:
     model: str
     start_ns: int
     end_ns: int
-    counts: dict[str, int] = field(default_factory=dict)
+    reported: dict[str, Any] = field(default_factory=dict)
     stop_reason: str | None = None
 
     @classmethod
@@ -86,7 +89,8 @@ class Reply:
         # Some versions write each line while the reply still streams, so the counts grow.
         for key in (*_INPUT, "output_tokens"):
             if (count := accessors.count(usage.get(key))) is not None:
-                self.counts[key] = max(self.counts.get(key, 0), count)
+                self.reported[key] = max(self.reported.get(key, 0), count)
+        self.reported |= {key: usage[key] for key in _DETAILS if usage.get(key)}
         self.end_ns = max(self.end_ns, line.at_ns)
         self.stop_reason = accessors.name(line.message.get("stop_reason")) or self.stop_reason
 
@@ -95,23 +99,8 @@ class Reply:
         return "anthropic" if "claude" in self.model else None
 
     @property
-    def input_tokens(self) -> int | None:
-        """All input, what was read from or written to the cache included."""
-        if "input_tokens" not in self.counts:
-            return None
-        return sum(self.counts.get(key, 0) for key in _INPUT)
-
-    @property
-    def output_tokens(self) -> int | None:
-        return self.counts.get("output_tokens")
-
-    @property
-    def cached_tokens(self) -> int | None:
-        return self.counts.get("cache_read_input_tokens")
-
-    @property
-    def cache_write_tokens(self) -> int | None:
-        return self.counts.get("cache_creation_input_tokens")
+    def usage(self) -> Usage:
+        return anthropic_usage(self.reported)
 
 
 def reply_id(line: Line) -> str | None:

@@ -8,6 +8,8 @@ from handspan.conventions.content.values import Sides, tool_output
 from handspan.conventions.foreign_span import ForeignSpan
 from handspan.conventions.vendors import genai
 from handspan.conventions.wire import WireSpan
+from handspan.model.usage import Usage
+from handspan.payloads import accessors
 
 NAME = genai.NAME
 RANK = genai.RANK - 1
@@ -23,6 +25,12 @@ def classify(wire: WireSpan) -> ForeignSpan | None:
         return None
     reason = stop_reason(wire.attributes.get("anthropic.message.stop_reason"))
     foreign.stop_reason = foreign.stop_reason or reason
+    taken, written = (
+        accessors.count(wire.attributes.get(f"anthropic.usage.compaction.{side}_tokens"))
+        for side in ("input", "output")
+    )
+    if taken or written:
+        foreign.facts |= Usage(extra=(("", Usage(taken, written)),)).facts()
     return foreign
 
 

@@ -42,6 +42,15 @@ USAGE = UsageNames(
         "gen_ai.usage.cache_write_input_tokens",
     ),
     reason=(FINISH_REASONS, "gen_ai.completion.0.finish_reason"),
+    asked=("gen_ai.request.model",),
+    written_1h=(
+        "anthropic.usage.cache_creation.ephemeral_1h_input_tokens",
+        "gen_ai.usage.details.cache_write_1h_tokens",
+        "gen_ai.usage.details.ephemeral_1h_input_tokens",
+    ),
+    input_audio=("gen_ai.usage.details.input_audio_tokens",),
+    output_audio=("gen_ai.usage.details.output_audio_tokens",),
+    server=(attr.SERVER, "gen_ai.openai.api_base"),
 )
 
 UNNAMED = "Strands Agents"
@@ -78,8 +87,22 @@ def classify(wire: WireSpan) -> ForeignSpan | None:
         )
     is_early = operation is None and "gen_ai.request.model" in given and _AGENT_NAME not in given
     if operation in _INFERENCE or (is_early and "embed" not in wire.name.lower()):
-        return USAGE.read(given, ForeignSpan("model"))
+        return USAGE.read(given, ForeignSpan("model", facts=_history_ids(wire)))
     return ForeignSpan() if _INPUT in given or _OUTPUT in given else None
+
+
+def _history_ids(wire: WireSpan) -> dict[str, Any]:
+    """Returns the ids that link the calls of the Responses API, whose ids begin with `resp`."""
+    own = accessors.string(wire.attributes.get(attr.RESPONSE_ID))
+    if not own.startswith("resp"):
+        return {}
+    ids = {attr.RESPONSE_ID: own, attr.PREVIOUS_RESPONSE_ID: _previous_response(wire)}
+    return {name: kept for name, id_ in ids.items() if (kept := accessors.name(id_))}
+
+
+def _previous_response(wire: WireSpan) -> Any:
+    given = wire.attributes
+    return next((given[name] for name in given if name.endswith("previous_response_id")), None)
 
 
 def _agent(wire: WireSpan) -> ForeignSpan:
@@ -125,7 +148,6 @@ def content(wire: WireSpan, foreign: ForeignSpan) -> Sides:
 
 
 def exchange(wire: WireSpan) -> Exchange:
-    given = wire.attributes
     asked = every_message(_listed(wire, _INPUT))
     if not any(message.role for message in asked):
         asked = _earlier_input(wire)
@@ -136,11 +158,10 @@ def exchange(wire: WireSpan) -> Exchange:
         wire, ForeignSpan()
     )
     tools = parsed(_listed(wire, "gen_ai.tool.definitions"))
-    previous = next((given[name] for name in given if name.endswith("previous_response_id")), None)
     return Exchange(
         with_instructions(_listed(wire, "gen_ai.system_instructions"), asked),
         answered,
-        unseen_in({"previous_response_id": previous, "tools": tools}),
+        unseen_in({"previous_response_id": _previous_response(wire), "tools": tools}),
     )
 
 

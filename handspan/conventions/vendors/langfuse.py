@@ -25,6 +25,10 @@ _USAGE = UsageNames(
     output=("output", "output_tokens", "completion_tokens"),
     cached=("input_cached_tokens", "input_cache_read", "cache_read_input_tokens", _CACHE_READ),
     written=("input_cache_creation", "cache_creation_input_tokens"),
+    written_5m=("input_cache_creation_5m", "input_ephemeral_5m_input_tokens"),
+    written_1h=("input_cache_creation_1h", "input_ephemeral_1h_input_tokens"),
+    input_audio=("input_audio_tokens", "input_audio"),
+    output_audio=("output_audio_tokens", "output_audio"),
 )
 
 

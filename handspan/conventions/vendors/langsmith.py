@@ -13,6 +13,7 @@ from handspan.conventions.content.usage import UsageNames, reason_in
 from handspan.conventions.content.values import Sides, first_of, parsed
 from handspan.conventions.foreign_span import ForeignSpan
 from handspan.conventions.messages.dialects import langchain_fields
+from handspan.conventions.vendor_usage import langchain_counts
 from handspan.conventions.wire import WireSpan
 from handspan.payloads import accessors
 
@@ -28,6 +29,10 @@ _USAGE = UsageNames(
     output=("output_tokens", "completion_tokens"),
     cached=("cache_read",),
     written=("cache_creation",),
+    written_5m=("ephemeral_5m_input_tokens",),
+    written_1h=("ephemeral_1h_input_tokens",),
+    input_audio=("audio",),
+    output_audio=("output_audio",),
 )
 
 
@@ -64,8 +69,7 @@ def _figures(wire: WireSpan) -> dict[str, Any]:
         or accessors.mapping(outputs.get("llm_output")).get("token_usage")
         or _object(wire, "usage")
     )
-    details = accessors.mapping(usage.get("input_token_details"))
-    return _object(wire, "invocation_params") | metadata | usage | details
+    return _object(wire, "invocation_params") | metadata | langchain_counts(usage)
 
 
 def content(wire: WireSpan, foreign: ForeignSpan) -> Sides:

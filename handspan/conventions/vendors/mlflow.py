@@ -38,8 +38,8 @@ def classify(wire: WireSpan) -> ForeignSpan | None:
         )
         provider = accessors.name(_value(wire, "llm.provider")) or None
         foreign = ForeignSpan("model", model=accessors.name(model) or None, provider=provider)
-        foreign.stop_reason = reason_in(wire.attributes.get("mlflow.spanOutputs"))
-        return _USAGE.read(accessors.mapping(_value(wire, "chat.tokenUsage")), foreign)
+        foreign.stop_reason = reason_in(response := wire.attributes.get("mlflow.spanOutputs"))
+        return _USAGE.read(accessors.mapping(_value(wire, "chat.tokenUsage")), foreign, response)
     metadata = accessors.mapping(parsed(wire.attributes.get("metadata")))
     return graph_part(wire.name, metadata) or ForeignSpan()
 

@@ -26,13 +26,18 @@ NAME = "openinference"
 RANK = 2
 
 _USAGE = UsageNames(
-    model=("llm.model_name",),
+    model=("llm.response.model_name", "llm.model_name", "llm.request.model_name"),
     provider=("llm.provider", "llm.system"),
     input=("llm.token_count.prompt",),
     output=("llm.token_count.completion",),
     cached=("llm.token_count.prompt_details.cache_read",),
     written=("llm.token_count.prompt_details.cache_write",),
     reason=("llm.finish_reason", "gen_ai.response.finish_reasons"),
+    asked=("llm.request.model_name",),
+    input_audio=("llm.token_count.prompt_details.audio",),
+    output_audio=("llm.token_count.completion_details.audio",),
+    server=("server.address",),
+    cost=("llm.cost.total",),
 )
 _INPUT, _OUTPUT = "input.value", "output.value"
 _INSTRUMENTOR = "openinference.instrumentation."
@@ -50,7 +55,7 @@ def classify(wire: WireSpan) -> ForeignSpan | None:
     if not (kind := accessors.string(given.get("openinference.span.kind")).upper()):
         return None
     if kind == "LLM":
-        foreign = _USAGE.read(given, ForeignSpan("model"))
+        foreign = _USAGE.read(given, ForeignSpan("model"), given.get(_OUTPUT))
         foreign.stop_reason = foreign.stop_reason or reason_in(given.get(_OUTPUT))
         return foreign
     if kind == "TOOL" and wire.name.startswith(_HANDOFF) and "tool.name" not in given:

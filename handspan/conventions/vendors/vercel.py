@@ -35,7 +35,8 @@ def classify(wire: WireSpan) -> ForeignSpan | None:
         name = accessors.name(given.get("ai.telemetry.functionId"))
         return _USAGE.read(given, ForeignSpan("agent", name or operation, is_unnamed=not name))
     if operation.endswith((".doGenerate", ".doStream")):
-        return genai.USAGE.read(given, _USAGE.read(given, ForeignSpan("model")))
+        response = given.get("ai.response.providerMetadata")
+        return genai.USAGE.read(given, _USAGE.read(given, ForeignSpan("model"), response))
     if operation == "ai.toolCall":
         call_id = accessors.name(given.get("ai.toolCall.id")) or None
         return ForeignSpan(

@@ -132,10 +132,9 @@ class SpanRequest(ModelRequest):
             self.provider = self.provider or foreign.provider
             self.stop_reason = self.stop_reason or foreign.stop_reason
             # Some frameworks give zeros for usage that they were not told.
-            if self.input_tokens is None and (foreign.input_tokens or foreign.output_tokens):
-                self.input_tokens, self.output_tokens = foreign.input_tokens, foreign.output_tokens
-                self.cached_tokens = foreign.cached_tokens
-                self.cache_write_tokens = foreign.cache_write_tokens
+            if self.usage.input is None and (foreign.input_tokens or foreign.output_tokens):
+                self.usage = foreign.usage
+                self.facts |= foreign.facts
         if told := next((r.exchange for r in readings if r.exchange and r.exchange.request), None):
             self.saw(told.request, told.unseen)
             is_whole = told.reply or self.facts[attr.STATUS] == "error"

@@ -138,7 +138,7 @@ class InferredStep(Endpoint):
             parent_id=self.parent_id,
             agent=self.agent.name,
             status=status,
-            framework=first.provider,
+            framework=first.facts.get(attr.CLIENT, first.provider),
             source=self.agent.source,
             briefing=briefing,
             result=result,

@@ -7,11 +7,11 @@ from typing import Any
 
 from handspan.conventions.messages import dialects
 from handspan.conventions.messages.dialects import Json, object_in, objects_in, string_in
+from handspan.conventions.vendor_usage import anthropic_usage, count_in
 from handspan.tracer.capture.messages import Copy
 from handspan.tracer.exchange import AskedFormat, AskedTool, arguments_json
 from handspan.tracer.integrations.model_client import (
     Dialect,
-    count_in,
     instructions_in,
     messages_in,
     watch_client,
@@ -26,7 +26,7 @@ def install(patcher: Patcher) -> None:
 class Messages(Dialect):
     def __init__(self) -> None:
         super().__init__()
-        self._usage: dict[str, int] = {}
+        self._usage: Json = {}
 
     def read_whole(self, reply: Json) -> None:
         self.answer.model = string_in(reply.get("model"))
@@ -46,7 +46,7 @@ class Messages(Dialect):
         elif kind == "message_start":
             self.read_whole(object_in(event.get("message")))
             # The first output count is a placeholder, never corrected if the stream is left early.
-            self.answer.output_tokens = None
+            self.answer.usage = self.answer.usage._replace(output=None)
         elif kind == "message_delta":
             self._read_ending(delta, event.get("usage"))
         return kind == "message_stop"
@@ -67,13 +67,8 @@ class Messages(Dialect):
         answer.stop_reason = string_in(ending.get("stop_reason")) or answer.stop_reason
         answer.refused = answer.stop_reason == "refusal"
         # Streamed counts are cumulative, and an event leaves out those that it does not change.
-        usage |= {name: n for name, n in object_in(reported).items() if count_in(n) is not None}
-        answer.output_tokens = usage.get("output_tokens")
-        answer.cached_tokens = usage.get("cache_read_input_tokens")
-        answer.cache_write_tokens = usage.get("cache_creation_input_tokens")
-        if "input_tokens" in usage:
-            in_cache = (answer.cached_tokens or 0) + (answer.cache_write_tokens or 0)
-            answer.input_tokens = usage["input_tokens"] + in_cache
+        usage |= {name: n for name, n in object_in(reported).items() if n is not None}
+        answer.usage = anthropic_usage(usage)
 
     @staticmethod
     def format_of(body: Json) -> AskedFormat | None:

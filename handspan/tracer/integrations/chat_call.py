@@ -60,7 +60,7 @@ class ChatCall:
         if not self._inner:
             self.finish(error)
 
-    def record(self, provider: str, *, streamed: bool, host: str | None = None) -> ClientCall:
+    def record(self, provider: str, *, streamed: bool, url: str | None = None) -> ClientCall:
         """Records the request, and returns the call that is to hear the reply."""
         asked = self.body.get("response_format")
         if is_instance(asked, type):
@@ -68,7 +68,7 @@ class ChatCall:
             asked = {"type": "json_schema", "json_schema": {"schema": schema}}
         body = plain(self.body | {"response_format": asked})
         call = ClientCall(self._recorder, provider, ChatCompletions, body, streamed, self._began)
-        call.asks(body, host)
+        call.asks(body, url)
         return call
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import weakref
 from typing import Any
-from urllib.parse import urlsplit
 
 from handspan.conventions.messages.dialects import Json, object_in, string_in
 from handspan.tracer import recorder
@@ -61,20 +60,13 @@ class Completion(ChatCall):
         provider = string_in(details.get("custom_llm_provider")) or "litellm"
         self.body["model"] = model.removeprefix(f"{provider}/")
         is_stream = is_instance(outcome, self._stream_class)
-        call = self.record(provider, streamed=is_stream, host=urlsplit(self._url or "").hostname)
+        call = self.record(provider, streamed=is_stream, url=self._url)
         if error is not None:
             call.stopped(error)
         elif is_stream:
             _unread[id(outcome)] = Stream(call, outcome)
         else:
-            call.hear(_with_cache_writes(object_in(plain(outcome))))
-
-
-def _with_cache_writes(reply: Json) -> Json:
-    details = object_in(object_in(reply.get("usage")).get("prompt_tokens_details"))
-    if details.get("cache_write_tokens") is None:
-        details["cache_write_tokens"] = details.get("cache_creation_tokens")
-    return reply
+            call.hear(object_in(plain(outcome)))
 
 
 class Stream:
@@ -98,7 +90,7 @@ class Stream:
     def keep(self, _: Any) -> None:
         new, self._read = self._chunks[self._read :], len(self._chunks)
         for chunk in new:
-            event = _with_cache_writes(object_in(plain(chunk)))
+            event = object_in(plain(chunk))
             # Some providers give the input's figures first, and the output's last.
             usage = object_in(event.get("usage"))
             if usage.get("prompt_tokens"):

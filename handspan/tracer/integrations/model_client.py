@@ -20,6 +20,7 @@ from typing import Any
 
 from handspan.conventions.messages import Message
 from handspan.conventions.messages.dialects import Json, object_in, objects_in, parts_in, string_in
+from handspan.conventions.servers import cloud_of, server_facts
 from handspan.model import attributes as attr
 from handspan.model.records import Status
 from handspan.tracer import recorder
@@ -73,9 +74,10 @@ class Dialect(ABC):
     def unseen_of(body: Json) -> Iterator[str]:
         """Yields the kinds of context that the model has beyond its messages and tools."""
 
-
-def count_in(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**53 else None
+    @staticmethod
+    def history_of(body: Json) -> dict[str, str]:
+        """Returns the attributes that name a history on the provider's server."""
+        return {}
 
 
 def messages_in(items: Any, read: Callable[[Json], Message]) -> Sequence[Copy]:
@@ -136,14 +138,17 @@ class ClientCall:
         """
         if not self._sent:
             self._sent = True
-            self.asks(body_of(options), getattr(getattr(client, "base_url", None), "host", None))
+            url = str(getattr(client, "base_url", ""))
+            self.asks(body_of(options), url)
+            made_by: type = type(client)
+            if cloud := cloud_of(self.provider, made_by, self._request.facts.get(attr.SERVER)):
+                self._request.provider, self._request.facts[attr.CLIENT] = cloud, self.provider
 
     @guarded("read a request to a model")
-    def asks(self, body: Json, host: str | None) -> None:
+    def asks(self, body: Json, url: str | None) -> None:
         request, reader, asked = self._request, self._reader, self._reader.format_of(body)
         request.ask(asked, list(reader.tools_of(body)))
-        if host:
-            request.facts[attr.SERVER] = host
+        request.facts |= server_facts(url) | reader.history_of(body)
         messages = reader.messages_of(body)
         if isinstance(request, UnattributedRequest):
             request.tell(messages)

@@ -13,11 +13,12 @@ from handspan.conventions.messages.dialects import (
     string_in,
     text_in,
 )
+from handspan.conventions.vendor_usage import count_in, openai_usage
+from handspan.model import attributes as attr
 from handspan.tracer.capture.messages import Copy, copy_of
 from handspan.tracer.exchange import HOSTED, AskedFormat, AskedTool
 from handspan.tracer.integrations.model_client import (
     Dialect,
-    count_in,
     instructions_in,
     messages_in,
     watch_client,
@@ -47,11 +48,7 @@ class ChatCompletions(Dialect):
         answer = self.answer
         answer.model = string_in(reply.get("model")) or answer.model
         if usage := object_in(reply.get("usage")):
-            details = object_in(usage.get("prompt_tokens_details"))
-            answer.input_tokens = count_in(usage.get("prompt_tokens"))
-            answer.output_tokens = count_in(usage.get("completion_tokens"))
-            answer.cached_tokens = count_in(details.get("cached_tokens"))
-            answer.cache_write_tokens = count_in(details.get("cache_write_tokens"))
+            answer.usage = openai_usage(usage, "prompt", "completion")
         for choice in objects_in(reply.get("choices")):
             if choice.get("index"):
                 answer.add_other("alternative")
@@ -105,12 +102,8 @@ class Responses(Dialect):
     def read_whole(self, reply: Json) -> None:
         answer = self.answer
         answer.model = string_in(reply.get("model"))
-        usage = object_in(reply.get("usage"))
-        details = object_in(usage.get("input_tokens_details"))
-        answer.input_tokens = count_in(usage.get("input_tokens"))
-        answer.output_tokens = count_in(usage.get("output_tokens"))
-        answer.cached_tokens = count_in(details.get("cached_tokens"))
-        answer.cache_write_tokens = count_in(details.get("cache_write_tokens"))
+        answer.id = string_in(reply.get("id"))
+        answer.usage = openai_usage(object_in(reply.get("usage")), "input", "output")
         status = string_in(reply.get("status"))
         reason = object_in(reply.get("incomplete_details")).get("reason")
         answer.stop_reason = string_in(reason) or status
@@ -177,6 +170,15 @@ class Responses(Dialect):
             yield "instructions"
         if body.get("background"):
             yield "content"
+
+    @staticmethod
+    def history_of(body: Json) -> dict[str, str]:
+        conversation = body.get("conversation")
+        named = {
+            attr.PREVIOUS_RESPONSE_ID: string_in(body.get("previous_response_id")),
+            attr.CONVERSATION_ID: string_in(object_in(conversation).get("id", conversation)),
+        }
+        return {name: id_ for name, id_ in named.items() if id_}
 
 
 def responses_item(item: Json, fields_of: Callable[[Any], Json] = object_in) -> Message:

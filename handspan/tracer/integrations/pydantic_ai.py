@@ -22,6 +22,7 @@ from handspan.tracer.integrations.invalid_output import is_validation_error
 from handspan.tracer.integrations.patcher import Args, Kwargs, Patcher
 from handspan.tracer.integrations.sources import constructing, source_of
 
+_DETAILS = ("cache_write_1h_tokens", "input_audio_tokens", "output_audio_tokens")
 _INPUT = "gen_ai.input.messages"
 _ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}
 _PAUSES = ("CallDeferred", "ApprovalRequired")
@@ -213,6 +214,8 @@ def _note_exchange(span: Tee, call: Kwargs, get_response: Any) -> None:
                 "gen_ai.usage.output_tokens": response.usage.output_tokens,
                 "gen_ai.usage.cache_read.input_tokens": response.usage.cache_read_tokens,
                 "gen_ai.usage.cache_creation.input_tokens": response.usage.cache_write_tokens,
+                "server.address": getattr(response, "provider_url", None),
+                **{f"gen_ai.usage.details.{n}": getattr(response.usage, n, None) for n in _DETAILS},
             }
         )
 

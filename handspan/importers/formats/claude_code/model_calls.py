@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from handspan.conventions.claude_code.outcomes import SCHEMA_TOOL
 from handspan.conventions.claude_code.transcript import Line, Reply, reply_id
-from handspan.conventions.prices import cost_usd
+from handspan.conventions.prices import priced
 from handspan.model import attributes as attr
 from handspan.model.records import ModelCall, Run, span_id_from
 from handspan.payloads import accessors
@@ -52,7 +52,8 @@ class ModelCalls:
                 attr.CONTRACT_FAILURE: failures.get(message_id),
                 attr.CALLER: message_id in failures and source,
             }
-            calls[message_id] = ModelCall(
+            usage = reply.usage
+            call = ModelCall(
                 run=run,
                 span_id=span_id,
                 parent_span_id=boundary_id,
@@ -62,20 +63,11 @@ class ModelCalls:
                 boundary_id=boundary_id,
                 model=reply.model or None,
                 provider=reply.provider,
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                cached_tokens=reply.cached_tokens,
-                cost_usd=cost_usd(
-                    reply.model,
-                    input_tokens=reply.input_tokens,
-                    output_tokens=reply.output_tokens,
-                    cached_tokens=reply.cached_tokens,
-                    cache_write_tokens=reply.cache_write_tokens,
-                    at_ns=reply.start_ns,
-                ),
+                **usage.totals(),
                 stop_reason=reply.stop_reason,
-                facts={name: fact for name, fact in known.items() if fact},
+                facts={name: fact for name, fact in (known | usage.facts()).items() if fact},
             )
+            calls[message_id] = priced(call)
         return calls
 
 

@@ -12,7 +12,7 @@ from handspan.conventions.messages import Message, OtherPart, Part, ToolCall, To
 from handspan.conventions.messages.dialects import parts_in
 from handspan.conventions.messages.flat import Said, flatten
 from handspan.conventions.messages.measuring import measured
-from handspan.conventions.prices import cost_usd
+from handspan.conventions.prices import priced
 from handspan.importers.formats.codex.rollout import Line, Thread, readable
 from handspan.importers.formats.codex.tasks import Task, task_at
 from handspan.model import attributes as attr
@@ -55,7 +55,7 @@ def model_calls_of(
             accessors.count((call.usage or {}).get(f"{name}_tokens"))
             for name in ("input", "output", "cached_input", "cache_write_input")
         )
-        yield ModelCall(
+        made = ModelCall(
             run=run,
             span_id=span_id,
             parent_span_id=task.span_id if task else None,
@@ -68,18 +68,11 @@ def model_calls_of(
             input_tokens=taken,
             output_tokens=written,
             cached_tokens=cached,
-            cost_usd=cost_usd(
-                call.model,
-                input_tokens=taken,
-                output_tokens=written,
-                cached_tokens=cached,
-                cache_write_tokens=cache_written,
-                at_ns=call.start_ns,
-            ),
             request=tuple(request) or None,
             reply=tuple(measured(said, measurer) for said in call.reply),
             unseen=tuple(sorted(call.unseen)),
         )
+        yield priced(made)
 
 
 class _Conversation:

@@ -10,6 +10,7 @@ from handspan.conventions.messages import Message
 from handspan.conventions.messages.dialects import object_in, string_in
 from handspan.model import attributes as attr
 from handspan.model.records import Contract
+from handspan.model.usage import Usage
 from handspan.tracer.agent_spec import AgentSpec
 from handspan.tracer.capture.introspection import name_of
 from handspan.tracer.context import scope
@@ -84,7 +85,7 @@ class Turn(FrameworkRun):
         request = ModelRequest(self.recorder, self.scope, asked.model, None, asked.began)
         tokens = read(usage, "prompt_tokens"), read(usage, "completion_tokens")
         if any(tokens):  # AutoGen gives zeros for usage that it was not told.
-            request.input_tokens, request.output_tokens = tokens
+            request.usage = Usage(*tokens)
         # The tools' definitions and the answer's schema do not pass this way.
         is_all = not self._has_tools and self.spec.returns is None
         request.saw(map(model_message, asked.messages), () if is_all else ["instructions"])

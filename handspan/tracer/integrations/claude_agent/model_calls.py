@@ -77,9 +77,7 @@ class ModelCalls:
             # A live span has already started, so its start time cannot be moved.
             if call.live is None:
                 call.start_ns = reply.start_ns
-            call.input_tokens, call.output_tokens = reply.input_tokens, reply.output_tokens
-            call.cached_tokens = reply.cached_tokens
-            call.cache_write_tokens = reply.cache_write_tokens
+            call.usage = reply.usage
             call.stop_reason = reply.stop_reason
             if turn := self._conversation.turns.pop(message_id, None):
                 self._end_with_messages(call, turn, agent_calls)

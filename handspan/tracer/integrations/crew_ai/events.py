@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from handspan.conventions.messages.dialects import Json, object_in, objects_in, string_in
+from handspan.conventions.vendor_usage import count_in
 from handspan.tracer import recorder
 from handspan.tracer.capture.introspection import instance_dict, is_instance, name_of
 from handspan.tracer.exchange import arguments_json
@@ -13,7 +14,6 @@ from handspan.tracer.guard import guarded
 from handspan.tracer.integrations import tool_use
 from handspan.tracer.integrations.chat_call import ChatCall, plain
 from handspan.tracer.integrations.crew_ai.runs import DOING
-from handspan.tracer.integrations.model_client import count_in
 from handspan.tracer.integrations.patcher import Args, Kwargs
 from handspan.tracer.integrations.tracking import named
 
@@ -105,11 +105,14 @@ def _usage(usage: Json) -> Json:
 
     # Bedrock's count of the input leaves out what its cache gave or took.
     bedrock = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
+    hourly = (each for each in objects_in(usage.get("cacheDetails")) if each.get("ttl") == "1h")
+    for_an_hour = sum(count_in(each.get("inputTokens")) or 0 for each in hourly)
     return {
         "prompt_tokens": total("prompt_tokens") or total("prompt_token_count") or total(*bedrock),
         "completion_tokens": total("completion_tokens") or total("outputTokens"),
         "prompt_tokens_details": {
             "cached_tokens": usage.get("cached_prompt_tokens", usage.get("cacheReadInputTokens")),
             "cache_write_tokens": usage.get("cacheWriteInputTokens"),
+            "cache_creation_token_details": {"ephemeral_1h_input_tokens": for_an_hour},
         },
     }

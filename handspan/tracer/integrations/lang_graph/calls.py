@@ -13,6 +13,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from handspan.config.clock import time
+from handspan.conventions.vendor_usage import langchain_counts, langchain_usage
 from handspan.model import attributes as attr
 from handspan.tracer import tool_run
 from handspan.tracer.capture.introspection import instance_dict, is_instance, name_of
@@ -138,7 +139,7 @@ class ModelRun(CallTracker):
         usage = getattr(piece, "usage_metadata", None) or {}
         # LangChain's own cache marks a reply that cost no request in this way.
         self._is_cached |= usage.get("total_cost") == 0
-        for name, count in {**usage, **(usage.get("input_token_details") or {})}.items():
+        for name, count in langchain_counts(usage).items():
             if type(count) is int:
                 self._usage[name] = self._usage.get(name, 0) + count
 
@@ -161,10 +162,7 @@ class ModelRun(CallTracker):
         unseen = messages.unseen_of(model, self._options)
         request.saw(messages.request_of(self._given, self._options), unseen)
         request.said([self._answer.message], ["content"] if error and self._answer.pieces else ())
-        request.input_tokens = usage.get("input_tokens")
-        request.output_tokens = usage.get("output_tokens")
-        request.cached_tokens = usage.get("cache_read")
-        request.cache_write_tokens = usage.get("cache_creation")
+        request.usage = langchain_usage(usage)
         if reason := next(filter(None, map(metadata.get, _STOP_KEYS)), None):
             request.stop_reason = str(reason).lower()
         if error is None or isinstance(error, GeneratorExit):

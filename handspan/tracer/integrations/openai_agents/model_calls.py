@@ -10,6 +10,7 @@ from agents import FunctionTool, Handoff
 from handspan.config.clock import time
 from handspan.conventions.messages import Message
 from handspan.conventions.messages.dialects import Json
+from handspan.model.usage import Usage
 from handspan.tracer.capture.introspection import is_instance, stored_attribute
 from handspan.tracer.capture.messages import copies_of
 from handspan.tracer.exchange import definitions
@@ -55,8 +56,8 @@ class PendingModelCall:
         )
         # The SDK gives zeros for usage that it was not told.
         if usage.input_tokens or usage.output_tokens:
-            request.input_tokens, request.output_tokens = usage.input_tokens, usage.output_tokens
-            request.cached_tokens = getattr(usage.input_tokens_details, "cached_tokens", None)
+            cached = getattr(usage.input_tokens_details, "cached_tokens", None)
+            request.usage = Usage(usage.input_tokens, usage.output_tokens, cached)
         messages = [*instructions_in(self.instructions), *copies_of(self._items, _message)]
         request.saw([*definitions(_tools_of(self._agent)), *messages], self._unseen())
         request.said(map(_message, response.output))
