@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from handspan.analyzers.review.answers import UnusableAnswerError, read_answer
+from handspan.analyzers.review.answers import Answer, UnusableAnswerError, read_answer
 from handspan.analyzers.review.reviewing import keep_answers
 from handspan.cli.reading import read_store
 from handspan.config.settings import Settings
@@ -34,7 +34,7 @@ class Keeper:
     unusable: list[str] = field(default_factory=list)
     """For each answer that was not kept, where it came from and why."""
     useless_in_a_row: int = 0
-    _waiting: list[tuple[str, tuple[str, str, str]]] = field(default_factory=list)
+    _waiting: list[tuple[str, tuple[str, Answer, str]]] = field(default_factory=list)
     _flushed: float = field(default_factory=time.monotonic)
 
     def add(
@@ -43,13 +43,13 @@ class Keeper:
         try:
             if problem:
                 raise UnusableAnswerError(problem)
-            read_answer(answer)
+            parsed = read_answer(answer)
         except UnusableAnswerError as error:
             self.refuse(where, error)
             self.useless_in_a_row += 1
             return
         self.useless_in_a_row = 0
-        self._waiting.append((where, (run_id, answer, reader)))
+        self._waiting.append((where, (run_id, parsed, reader)))
         if len(self._waiting) >= _BATCH or time.monotonic() - self._flushed >= _BATCH_SECONDS:
             self.flush()
 

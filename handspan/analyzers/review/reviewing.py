@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from handspan.analyzers.engine.findings import StoredFindings, with_findings
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.review.answers import UnusableAnswerError, read_answer
+from handspan.analyzers.review.answers import Answer, UnusableAnswerError
 from handspan.analyzers.review.questions import (
     LEAST_QUESTION_TOKENS,
     QUESTION_TOKENS,
@@ -60,18 +60,16 @@ def open_questions(
     """For each run, oldest first. The store's findings must be up to date."""
     for records, findings in _with_findings(store, run_ids):
         with RunView.of(records, settings) as run:
-            questions = questions_about(run, findings, limit)
-            answered = set() if again else _answered(run)
-            is_done = questions and _is_whole(answered)
-            waiting = [] if is_done else [q for q in questions if q.id not in answered]
-            asked = Asked(waiting, has_text=bool(questions))
+            answered = _answered(run) if run.reviews and not again else set()
+            questions = [] if _is_whole(answered) else questions_about(run, findings, limit)
+            asked = Asked([q for q in questions if q.id not in answered], _has_text(run))
         yield asked
 
 
 def keep_answers(
-    store: Store, settings: Settings, answers: Sequence[tuple[str, str, str]]
+    store: Store, settings: Settings, answers: Sequence[tuple[str, Answer, str]]
 ) -> list[Verdict | UnusableAnswerError]:
-    """Verifies and stores each answer, which is given as its run's id, its text and its reader.
+    """Verifies and stores each answer, which is given between its run's id and its reader.
 
     The findings appear when the store is next checked.
     """
@@ -101,11 +99,11 @@ def _with_findings(
 
 
 def _review(
-    run: RunView, findings: list[Finding], text: str, reader: str
+    run: RunView, findings: list[Finding], answer: Answer, reader: str
 ) -> tuple[Review, Verdict]:
-    if not any(each.words for each in run.derived(transcript)):
+    if not _has_text(run):
         raise UnusableAnswerError("that run has no captured text")
-    answer, digest = read_answer(text), digest_of(run)
+    digest = digest_of(run)
     if not answer.question and len(questions_about(run, [], LEAST_QUESTION_TOKENS)) > 1:
         raise UnusableAnswerError(
             'it does not give its "question", of which this run may have many'
@@ -127,6 +125,10 @@ def _review(
         verdict=verdict.model_dump_json(exclude_defaults=True),
     )
     return review, verdict
+
+
+def _has_text(run: RunView) -> bool:
+    return any(each.words for each in run.derived(transcript))
 
 
 def _answered(run: RunView) -> set[str]:
