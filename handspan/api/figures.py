@@ -10,9 +10,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from handspan.analyzers.run_figures import BAND
 from handspan.dashboards.report import charts
 from handspan.dashboards.report.records import Report
-from handspan.dashboards.report.sizes import BAND
 from handspan.model.errors import HandspanError
 
 _TOP_PIXELS = 100

@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
-from handspan.analyzers.economics.ledger import CostLedger
-from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.economics.ledger import ledger_of
 from handspan.cli import options
-from handspan.cli.output import print_json, progress
+from handspan.cli.output import print_json
 from handspan.cli.reading import read_store
 from handspan.config.settings import load_settings
 from handspan.dashboards.terminal.cost_view import print_costs
 from handspan.dashboards.terminal.output import console
+from handspan.store import Selection
+from handspan.store.figure_sums import Among
 
 
 class By(StrEnum):
@@ -37,15 +38,11 @@ def command(
     """Show tokens spent, returned and paid again, and cost by model."""
     selection = options.selection(run, label, since, agent)
     settings = load_settings(store=store)
-    ledger = CostLedger(selection)
-    with read_store(settings) as reading, progress("Adding up") as advance:
+    with read_store(settings) as reading:
         # A run with model calls and no boundary has no finding, but it still costs money.
         run_ids = [run.run_id for run in reading.active(selection)]
-        for done, records in enumerate(reading.store.records(run_ids), start=1):
-            with RunView.of(records, settings) as view:
-                ledger.add(view)
-            advance(done, len(run_ids))
-    economics = ledger.economics()
+        among = Among(None if selection == Selection() else run_ids, selection.agent)
+        economics = ledger_of(reading.store.figure_sums(among)).economics
     if format is options.Format.JSON:
         unasked = {f"{other}s" for other in By if by not in (None, other)}
         print_json({key: part for key, part in asdict(economics).items() if key not in unasked})

@@ -11,7 +11,7 @@ import typer
 from handspan.analyzers.engine.findings import FreshFindings
 from handspan.analyzers.engine.selection import overridden
 from handspan.cli import options
-from handspan.cli.output import complain, progress
+from handspan.cli.output import complain
 from handspan.cli.reading import read_store
 from handspan.config.gc_tuning import seldom_collected
 from handspan.config.settings import Settings, load_settings
@@ -69,21 +69,22 @@ def command(
     if may_hold_records(settings):
         with suppress(EmptyStoreError), read_store(settings) as reading:
             try:
-                judgement = reading.judge(selection, judged_by)
+                judgement = reading.judge(selection, judged_by, with_figures=True)
             except EmptyStoreError:
                 blank = _of_nothing(reading.store, judged_by, format.limits)
                 raise
             reading.report(judgement.failures)
             subject = Subject(
-                reading.run_ids(judgement),
+                judgement.run_ids,
                 judgement.findings,
                 selection,
                 judged_by,
                 complete=not reading.failed,
                 content=not no_content,
+                figures=judgement.figures,
             )
-            with seldom_collected(), progress("Adding up") as advance:
-                report = gather(reading.store, subject, format.limits, advance)
+            with seldom_collected():
+                report = gather(reading.store, subject, format.limits)
     if (shown := report or blank) is None:
         # From a store of its own, so that a mistyped --store leaves no folder behind.
         with TemporaryDirectory() as scratch, open_store(Path(scratch), create=True) as empty:

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from handspan.analyzers.economics.ledger import CostLedger
-from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.economics.ledger import ledger_of
 from handspan.cli import options
 from handspan.cli.output import print_json
 from handspan.cli.reading import read_store
@@ -14,6 +13,7 @@ from handspan.config.settings import load_settings
 from handspan.dashboards.terminal.output import console
 from handspan.dashboards.terminal.tree import print_tree
 from handspan.model.records import Boundary
+from handspan.store.figure_sums import Among
 
 _COLUMNS = (
     *("boundary_id", "parent_id", "kind", "sender", "agent", "framework", "status", "source"),
@@ -38,10 +38,9 @@ def command(
         summary = reading.runs(selection)[-1]
         [records] = reading.store.records([summary.run_id])
         findings = reading.findings([summary], selection)
+        sums = reading.store.figure_sums(Among([summary.run_id], selection.agent))
+        economics = ledger_of(sums).economics
     boundaries = [boundary for boundary in records.boundaries if selection.covers(boundary)]
-    ledger = CostLedger(selection)
-    ledger.add(RunView.of(records, reading.settings))
-    economics = ledger.economics()
     if format is options.Format.JSON:
         rows = list(map(_row, boundaries))
         print_json(

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from handspan.model.records import Boundary, Status
-from handspan.model.spans import CONVENTION
+from handspan.model.spans import is_unjudged
 
 _NAME_CHARS = 300
 # Control characters, and the marks that reorder text on screen.
@@ -83,8 +83,6 @@ def not_judged(boundaries: int) -> str:
 
 
 def ending_of(boundary: Boundary) -> Ending:
-    """`unjudged` is stored as `unfinished`: another tracer saw it end, and sent no result."""
     if boundary.end_ns is None and RUNNING in boundary.facts:
         return "running"
-    seen_to_end = CONVENTION in boundary.facts and boundary.end_ns is not None
-    return "unjudged" if seen_to_end and boundary.status == "unfinished" else boundary.status
+    return "unjudged" if is_unjudged(boundary) else boundary.status

@@ -18,11 +18,15 @@ class RunRecords:
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
+    start_ns: int = field(default=0, compare=False)
+    """That of its first span, by which a store orders runs."""
 
     @classmethod
     def of(cls, run_id: str, spans: Iterable[Span]) -> RunRecords:
         run = cls(run_id)
-        for record in map(from_span, spans):
+        for at, span in enumerate(spans):
+            run.start_ns = run.start_ns if at else span.start_ns
+            record = from_span(span)
             if isinstance(record, Boundary):
                 run.boundaries.append(record)
             elif isinstance(record, ModelCall):

@@ -194,6 +194,12 @@ def unredacted_span(record: Record) -> Span:
     )
 
 
+def is_unjudged(boundary: Boundary) -> bool:
+    """Whether another tracer saw it end, and sent no result. It is stored as `unfinished`."""
+    seen_to_end = CONVENTION in boundary.facts and boundary.end_ns is not None
+    return seen_to_end and boundary.status == "unfinished"
+
+
 def from_span(span: Span) -> Record:
     """Converts a span back to the record that `to_span` was given."""
     rest = dict(span.attributes)

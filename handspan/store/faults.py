@@ -41,12 +41,17 @@ def fault_key(finding: Finding) -> FaultKey:
     return finding.rule, finding.severity, finding.sender, finding.agent, finding.field, code
 
 
+def fault_number(finding: Finding) -> int:
+    """Stands for its `fault_key` in SQL."""
+    return _number(fault_key(finding))
+
+
 def rows_to_keep(findings: Iterable[Dated]) -> Iterator[dict[str, Any]]:
     """`turn` counts a fault's findings within one run from 0, so the zeros count its runs."""
     turns: Counter[tuple[str, int]] = Counter()
     for finding, start_ns in sorted(findings, key=lambda f: (f.start_ns, f.finding.boundary_id)):
         row = {column: getattr(finding, column) for column in FINDING_COLUMNS}
-        fault = _number(fault_key(finding))
+        fault = fault_number(finding)
         yield row | {"start_ns": start_ns, "fault": fault, "turn": turns[finding.run_id, fault]}
         turns[finding.run_id, fault] += 1
 

@@ -8,13 +8,15 @@ from dataclasses import replace
 import pytest
 
 from handspan.analyzers.economics.figures import Estimate
-from handspan.analyzers.economics.ledger import CostLedger
+from handspan.analyzers.economics.ledger import ledger_of
 from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.run_figures import figures_of
 from handspan.config.settings import Settings
 from handspan.conventions.prices import cost_usd
 from handspan.model import attributes as attr
 from handspan.model.records import ModelCall, Payload, Run
-from handspan.store import Selection
+from handspan.store.figure_sums import Among
+from handspan.store.scratch import scratch_sums
 from tests.analyzers.chains import Story, text
 
 HAIKU = "claude-haiku-4-5"
@@ -50,9 +52,9 @@ class Billed(Story):
         )
 
     def economics(self, agent=None):
-        ledger = CostLedger(Selection(agent=agent))
-        ledger.add(RunView(self.records.boundaries, Settings(), self.records.model_calls))
-        return ledger.economics()
+        figures = figures_of(self.records, RunView.of(self.records, Settings()), [])
+        with scratch_sums([figures], Among(agent=agent)) as sums:
+            return ledger_of(sums).economics
 
     def agents(self):
         return {cost.agent: cost for cost in self.economics().agents}

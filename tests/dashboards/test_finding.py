@@ -67,7 +67,7 @@ def test_links_keep_the_filters(server):
 
 
 @pytest.mark.slow
-def test_totals_are_of_all_chosen_runs_though_the_detail_is_of_a_page(server, sql, monkeypatch):
+def test_totals_and_charts_are_of_all_chosen_runs(server, sql):
     keep_support(120)
     for query, where in (
         ({}, "true"),
@@ -85,17 +85,17 @@ def test_totals_are_of_all_chosen_runs_though_the_detail_is_of_a_page(server, sq
             "SELECT count(*) FILTER (severity = 'error') AS errors "
             f"FROM findings JOIN runs USING (run_id) WHERE {where}"
         )
-        for whole_runs in (1000, 50):
-            monkeypatch.setattr(finding, "WHOLE_RUNS", whole_runs)
-            page = ask(server, "/", **query)
-            assert card(page, "Boundaries") == [expected["boundaries"]]
-            assert card(page, "Results in prose") == [expected["prose"], expected["results"]]
-            assert card(page, "Results over budget") == [expected["long"], expected["results"]]
-            assert card(page, "Median result") == [expected["median"]]
-            assert f'class="lead">{found["errors"]} errors' in page.text
-            assert f"{expected['boundaries']} boundaries of {expected['runs']} runs." in page.text
-            note = f"This part is of 50 of the {expected['runs']} runs."
-            assert (note in page.text) == (whole_runs == 50)
+        page = ask(server, "/", **query)
+        assert card(page, "Boundaries") == [expected["boundaries"]]
+        assert card(page, "Results in prose") == [expected["prose"], expected["results"]]
+        assert card(page, "Results over budget") == [expected["long"], expected["results"]]
+        assert card(page, "Median result") == [expected["median"]]
+        assert f'class="lead">{found["errors"]} errors' in page.text
+        assert f"{expected['boundaries']} boundaries of {expected['runs']} runs." in page.text
+        assert f"The report below is of {expected['runs']} runs." in page.text
+        charts = json.loads(re.search(r'id="figures"[^>]*>(.*?)</script>', page.text)[1])
+        drawn = sum(len(trace["x"]) for trace in charts["in-order"]["data"])
+        assert drawn == expected["results"]
 
 
 def test_the_report_takes_the_same_filters(cli, sql):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from handspan.analyzers.economics.figures import (
-    NOTHING,
     AgentCost,
     Bill,
     Economics,
@@ -17,145 +15,66 @@ from handspan.analyzers.economics.figures import (
     Spend,
     plus,
 )
-from handspan.analyzers.economics.traffic import Traffic
-from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.engine.spill import TopK
-from handspan.model import attributes as attr
-from handspan.model.records import TOP_SENDER, Boundary, ModelCall
-from handspan.store import Selection
+from handspan.store.figure_sums import FigureSums, Terms
 
-_UNSPENT, _UNESTIMATED = Spend(), Estimate()
 _MODELS_NAMED = 3
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Account:
-    boundaries: int = 0
-    without_calls: int = 0
-    own: Spend = _UNSPENT
-    with_beneath: Spend = _UNSPENT
-    """Empty for a boundary beneath one of the same agent, which already counts it."""
-    returned: int | None = None
-    handed_on: int | None = None
-    paired_spent: int = 0
-    """This and the next are only set where both are known, so that their ratio is true."""
-    paired_returned: int = 0
-    resent: Estimate = _UNESTIMATED
-    handoff: Estimate = _UNESTIMATED
-
-    def __add__(self, other: Account) -> Account:
-        return Account(
-            boundaries=self.boundaries + other.boundaries,
-            without_calls=self.without_calls + other.without_calls,
-            own=self.own + other.own,
-            with_beneath=self.with_beneath + other.with_beneath,
-            returned=plus(self.returned, other.returned),
-            handed_on=plus(self.handed_on, other.handed_on),
-            paired_spent=self.paired_spent + other.paired_spent,
-            paired_returned=self.paired_returned + other.paired_returned,
-            resent=self.resent + other.resent,
-            handoff=self.handoff + other.handoff,
-        )
+class Ledger(NamedTuple):
+    economics: Economics
+    runs: int
+    """How many there are, of which `economics` may list only some."""
 
 
-def accounts_of(run: RunView) -> Iterator[tuple[Boundary | None, Account, Iterable[ModelCall]]]:
-    """Each with its own calls. None stands for the calls that no boundary encloses."""
-    traffic = Traffic(run)
-    beneath: dict[str, Spend] = {}
-    for boundary, is_outermost in _innermost_first(run):
-        id_, calls = boundary.boundary_id, run.calls_of(boundary)
-        own = sum(map(Spend.of, calls), _UNSPENT)
-        inner = (beneath.get(child.boundary_id, _UNSPENT) for child in run.children(boundary))
-        whole = beneath[id_] = sum(inner, own)
-        returned = _returned(boundary)
-        is_paired = is_outermost and returned and whole.calls and not whole.calls_without_usage
-        account = Account(
-            boundaries=1,
-            without_calls=int(not whole.calls and _ran(boundary)),
-            own=own,
-            with_beneath=whole if is_outermost else _UNSPENT,
-            returned=returned,
-            handed_on=returned if run.is_handed_on(boundary) else None,
-            paired_spent=(whole.tokens or 0) if is_paired else 0,
-            paired_returned=(returned or 0) if is_paired else 0,
-            resent=traffic.resent[id_],
-            handoff=traffic.handoff[id_],
-        )
-        yield boundary, account, calls
-    if outside := [call for call in run.model_calls if call.boundary_id not in run.by_id]:
-        own = sum(map(Spend.of, outside), _UNSPENT)
-        account = Account(own=own, with_beneath=own, resent=NOTHING, handoff=traffic.handoff[None])
-        yield None, account, outside
+def ledger_of(sums: FigureSums, most_runs: int | None = None) -> Ledger:
+    own = sums.spend_by("agent")
+    by_agent = {name: terms | own.get(name, {}) for name, terms in sums.accounts_by_agent().items()}
+    total = _bill(_total(by_agent.values()))
+    agents = (_agent(name, terms) for name, terms in by_agent.items())
+    listed = (ModelCost(name, spend_of(terms)) for name, terms in sums.spend_by("model").items())
+    models = sorted(listed, key=lambda m: _most(m.spent.tokens))
+    count, runs = sums.costliest_runs(most_runs)
+    economics = Economics(
+        total=total,
+        agents=tuple(sorted(agents, key=lambda a: _most(a.own.tokens, a.returned_tokens))),
+        runs=tuple(RunCost(run_id, name, _bill(terms)) for run_id, name, terms in runs),
+        models=tuple(models),
+        gaps=tuple(_gaps(total, models)),
+    )
+    return Ledger(economics, count)
 
 
-def _innermost_first(run: RunView) -> Iterator[tuple[Boundary, bool]]:
-    """Each boundary after those inside it, and whether no boundary of its agent encloses it."""
-    entered: set[str] = set()
-    depth: Counter[str] = Counter()
-    # Those with a parent come last, and are only left over where a damaged log has a cycle.
-    roots = sorted(run.boundaries, key=lambda boundary: run.parent(boundary) is not None)
-    pending = [(boundary, False) for boundary in reversed(roots)]
-    while pending:
-        boundary, is_leaving = pending.pop()
-        if is_leaving:
-            depth[boundary.agent] -= 1
-            yield boundary, depth[boundary.agent] == 0
-        elif boundary.boundary_id not in entered:
-            entered.add(boundary.boundary_id)
-            depth[boundary.agent] += 1
-            pending += [(boundary, True), *((child, False) for child in run.children(boundary))]
+def spend_of(terms: Terms, prefix: str = "") -> Spend:
+    counts = (terms.get(prefix + name) or 0 for name in ("calls", "without_usage", "without_price"))
+    calls, without_usage, without_price = counts
+    return Spend(
+        calls,
+        without_usage,
+        without_price,
+        input_tokens=terms.get(prefix + "input_tokens"),
+        cached_tokens=terms.get(prefix + "cached_tokens"),
+        output_tokens=terms.get(prefix + "output_tokens"),
+        cost_usd=_dollars(terms.get(prefix + "usd")),
+    )
 
 
-def _returned(boundary: Boundary) -> int | None:
-    result = boundary.result
-    return None if result is None or result.is_marker else result.tokens
+def _estimate(terms: Terms, prefix: str) -> Estimate:
+    tokens, usd = terms.get(prefix + "tokens"), _dollars(terms.get(prefix + "usd"))
+    unpriced, unknown = terms.get(prefix + "unpriced") or 0, terms.get(prefix + "unknown") or 0
+    # Adding tells a sum of zero from one that is unknown.
+    return Estimate() + Estimate(tokens, usd, unpriced, unknown)
 
 
-def _ran(boundary: Boundary) -> bool:
-    return not (boundary.facts.get(attr.NEVER_RAN) or boundary.facts.get(attr.UNKNOWN_AGENT))
+def _dollars(usd: float | None) -> float | None:
+    return usd and round(usd, 12)
 
 
-class CostLedger:
-    """Takes runs one at a time, and keeps none of their text. Lists at most `runs` of them."""
-
-    def __init__(self, selection: Selection, runs: int | None = None) -> None:
-        self._selection = selection
-        self._total = Account()
-        self._runs: TopK[RunCost] = TopK(
-            runs, lambda run: _most(run.bill.spent.tokens, run.bill.returned_tokens)
-        )
-        self._agents: dict[str | None, Account] = defaultdict(Account)
-        self._models: dict[str | None, Spend] = defaultdict(Spend)
-
-    def add(self, run: RunView) -> None:
-        total, chosen = Account(), self._selection
-        for boundary, account, calls in accounts_of(run):
-            if chosen.covers(boundary) if boundary else chosen.agent in (None, TOP_SENDER):
-                total += account
-                self._agents[boundary.agent if boundary else None] += account
-                for call in calls:
-                    self._models[call.model] += Spend.of(call)
-        if records := [*run.boundaries, *run.model_calls]:
-            name = next((record.run.name for record in records if record.run.name), None)
-            self._runs.add(RunCost(records[0].run.run_id, name, _bill(total)))
-        self._total += total
-
-    @property
-    def runs(self) -> int:
-        return self._runs.seen
-
-    def economics(self) -> Economics:
-        total = _bill(self._total)
-        agents = (_agent(name, account) for name, account in self._agents.items())
-        listed = (ModelCost(name, spent) for name, spent in self._models.items())
-        models = sorted(listed, key=lambda m: _most(m.spent.tokens))
-        return Economics(
-            total=total,
-            agents=tuple(sorted(agents, key=lambda a: _most(a.own.tokens, a.returned_tokens))),
-            runs=tuple(self._runs.ranked()),
-            models=tuple(models),
-            gaps=tuple(_gaps(total, models)),
-        )
+def _total(parts: Iterable[Terms]) -> Terms:
+    total: Terms = {}
+    for terms in parts:
+        for name, term in terms.items():
+            total[name] = plus(total.get(name), term)
+    return total
 
 
 def _most(*figures: int | None) -> list[int]:
@@ -166,31 +85,32 @@ def _ratio(part: float | None, whole: float | None) -> float | None:
     return round(part / whole, 6) if part is not None and whole else None
 
 
-def _bill(account: Account) -> Bill:
+def _bill(terms: Terms) -> Bill:
+    spent, handoff = spend_of(terms), _estimate(terms, "handoff_")
     return Bill(
-        boundaries=account.boundaries,
-        boundaries_without_calls=account.without_calls,
-        spent=account.own,
-        returned_tokens=account.handed_on,
-        resent=account.resent,
-        handoff=account.handoff,
-        handoff_share_of_tokens=_ratio(account.handoff.tokens, account.own.tokens),
-        handoff_share_of_cost=_ratio(account.handoff.cost_usd, account.own.cost_usd),
+        boundaries=terms.get("boundaries") or 0,
+        boundaries_without_calls=terms.get("without_calls") or 0,
+        spent=spent,
+        returned_tokens=terms.get("handed_on"),
+        resent=_estimate(terms, "resent_"),
+        handoff=handoff,
+        handoff_share_of_tokens=_ratio(handoff.tokens, spent.tokens),
+        handoff_share_of_cost=_ratio(handoff.cost_usd, spent.cost_usd),
     )
 
 
-def _agent(name: str | None, account: Account) -> AgentCost:
-    bill = _bill(account)
+def _agent(name: str | None, terms: Terms) -> AgentCost:
+    bill = _bill(terms)
     return AgentCost(
         agent=name,
-        boundaries=account.boundaries,
-        boundaries_without_calls=account.without_calls,
-        own=account.own,
-        with_beneath=account.with_beneath,
-        returned_tokens=account.returned,
-        spent_per_returned=_ratio(account.paired_spent, account.paired_returned),
-        resent=account.resent,
-        handoff=account.handoff,
+        boundaries=bill.boundaries,
+        boundaries_without_calls=bill.boundaries_without_calls,
+        own=bill.spent,
+        with_beneath=spend_of(terms, "whole_"),
+        returned_tokens=terms["returned"],
+        spent_per_returned=_ratio(terms["paired_spent"], terms["paired_returned"]),
+        resent=bill.resent,
+        handoff=bill.handoff,
         handoff_share_of_tokens=bill.handoff_share_of_tokens,
         handoff_share_of_cost=bill.handoff_share_of_cost,
     )
@@ -218,7 +138,7 @@ def _gaps(total: Bill, models: Sequence[ModelCost]) -> Iterator[str]:
         yield (
             f"What was re-sent is unknown at {min(count, total.boundaries):,} of "
             f"{total.boundaries:,} boundaries: a shared chat, a sender with no usage, "
-            "or text that was not kept."
+            "an unseen history on the provider's server, or text that was not kept."
         )
     if spent.calls and (count := total.handoff.unknown):
         yield (

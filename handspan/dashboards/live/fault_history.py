@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from handspan.analyzers.engine.findings import FreshFindings, ranked
@@ -13,7 +13,7 @@ from handspan.dashboards.live.filters import Filters
 from handspan.dashboards.live.finding import ChosenRuns
 from handspan.dashboards.live.watching import StoreSession
 from handspan.dashboards.report.addresses import address_of
-from handspan.dashboards.report.gathering import Subject, gather
+from handspan.dashboards.report.gathering import Subject, faults_of
 from handspan.dashboards.report.records import Limits, ReportedFault
 from handspan.dashboards.text import clipped
 from handspan.model.records import Finding
@@ -39,7 +39,7 @@ _PERIODS = {
     30 * _DAY: "30 days",
     365 * _DAY: "365 days",
 }
-_WORST_CASE = Limits(faults=1, boundaries=1, runs=1, excerpt_chars=6000)
+_WORST_CASE = Limits(faults=1, excerpt_chars=6000)
 
 
 class NoSuchFaultError(Exception):
@@ -142,7 +142,7 @@ def _worst_case(session: StoreSession, worst: Finding, content: bool) -> Reporte
     alone = FreshFindings()
     alone.add(worst.run_id, [worst])
     subject = Subject([worst.run_id], alone, Selection(), session.settings, content=content)
-    faults = gather(session.store, replace(subject, is_of_one_run=True), _WORST_CASE).faults
+    faults = faults_of(session.store, subject, _WORST_CASE)
     if not faults:
         raise NoSuchFaultError
     return faults[0]

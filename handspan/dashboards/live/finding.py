@@ -17,8 +17,6 @@ from handspan.payloads.search.values import canonical
 from handspan.store.run_index import Choice, RunIndex, RunPage, Sums
 
 RUNS_INDEXED_AT_ONCE = 4000
-WHOLE_RUNS, WHOLE_BOUNDARIES = 1000, 3000
-"""Up to these, an overview reads every chosen run for its detail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +49,6 @@ class ChosenRuns:
             raise NothingRecordedError
         return page
 
-    def overview(self, size: int, start: str | None) -> RunPage:
-        """Every chosen run from `start` back if that is cheap, and otherwise a page of them."""
-        page = self.page(WHOLE_RUNS, start)
-        is_few = sum(listed.run.boundaries for listed in page.runs) <= WHOLE_BOUNDARIES
-        is_whole = is_few and not page.older and page.matching <= WHOLE_RUNS
-        return page if is_whole else self.page(size, start)
-
     def through(self, page: RunPage) -> ChosenRuns:
         """Without the runs that are newer than the page, so that a link to it keeps its meaning."""
         first = page.runs[0].run.run_id if page.newer else None
@@ -66,20 +57,18 @@ class ChosenRuns:
     def sums(self) -> Sums:
         return self.index.sums(self.choice)
 
-    def report(self, page: RunPage, limits: Limits) -> Report:
-        """Its verdict, totals and faults are of all chosen runs, and its detail of the page's."""
+    def report(self, limits: Limits) -> Report:
         session, selection = self.session, self.choice.selection
         is_of_all = self.choice == Choice(content=self.choice.content)
         run_ids = None if is_of_all else self.index.run_ids(self.choice)
-        chosen = set(run_ids or ()) if session.running else set()
         subject = Subject(
-            [listed.run.run_id for listed in reversed(page.runs)],
+            run_ids,
             StoredFindings(session.store, run_ids, selection),
             selection,
             session.settings,
             session.complete,
             content=self.choice.content,
-            running=[each for each in session.running if is_of_all or each.run_id in chosen],
-            sums=self.sums(),
+            with_lone_calls=True,
+            running=session.running,
         )
         return gather(session.store, subject, limits)

@@ -62,8 +62,8 @@ class Pages:
     def overview(self, start: str | None, filters: Filters) -> str:
         with self._watcher.session() as session:
             chosen = ChosenRuns.of(session, filters, content=self._content)
-            page = chosen.overview(PAGE_RUNS, _whole_id(session, start))
-            report = chosen.through(page).report(page, _OVERVIEW) if page.runs else None
+            page = chosen.page(1, _whole_id(session, start))
+            report = chosen.through(page).report(_OVERVIEW) if page.runs else None
             live = self._newest(chosen, filters) | {"names": chosen.index.names()}
             watched = {"revision": session.revision()}
             live["running"] = session.running

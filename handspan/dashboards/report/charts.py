@@ -9,6 +9,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from handspan.analyzers.run_figures import BAND
 from handspan.dashboards.report.records import (
     STANDINGS,
     BoundaryFigures,
@@ -16,7 +17,7 @@ from handspan.dashboards.report.records import (
     Report,
     Standing,
 )
-from handspan.dashboards.report.sizes import BAND, tokens_of
+from handspan.dashboards.report.sizes import tokens_of
 from handspan.dashboards.text import clipped, inert
 
 Point = tuple[float, float, BoundaryFigures]

@@ -1,28 +1,28 @@
-"""From a store to a `Report`: one pass for all figures, another for the text of the worst."""
+"""From a store to a `Report`: the database adds up all runs, and the worst are read for text."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from handspan.analyzers.economics.figures import Economics
-from handspan.analyzers.economics.ledger import CostLedger
+from handspan.analyzers.economics.ledger import Ledger, ledger_of
 from handspan.analyzers.engine.checking import habits_of
 from handspan.analyzers.engine.coverage import Gap, gaps_in
 from handspan.analyzers.engine.findings import Findings, findings_by, with_findings
 from handspan.analyzers.engine.rule import listed
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.strip_content import strip_finding
+from handspan.analyzers.run_figures import HARMS
 from handspan.config.settings import Settings
 from handspan.dashboards.chains import as_one, chains_of
 from handspan.dashboards.report.addresses import addresses_of
-from handspan.dashboards.report.aggregation import Aggregator, Numbered
+from handspan.dashboards.report.aggregation import Faults, aggregate
 from handspan.dashboards.report.evidence import RunEvidence
 from handspan.dashboards.report.records import (
-    BoundaryFigures,
     Evidence,
-    Flag,
     HopSizes,
     Limits,
     OpenBoundary,
@@ -36,13 +36,14 @@ from handspan.dashboards.report.records import (
 )
 from handspan.dashboards.report.run_views import run_detail
 from handspan.dashboards.report.strip_content import Stripper, strip_folders
-from handspan.dashboards.report.summing import of_some_runs, summed
 from handspan.dashboards.text import RUNNING, clipped, counted, counted_findings, not_judged
 from handspan.model.records import SEVERITIES, Finding
 from handspan.model.version import __version__
 from handspan.store import RunRecords, Selection, Store
 from handspan.store.faults import Group
-from handspan.store.run_index import Sums
+from handspan.store.figure_sums import Among, FigureSums
+from handspan.store.figures import RunFigures
+from handspan.store.scratch import scratch_sums
 
 _MESSAGE_CHARS = 1000
 _FLAGS_PER_ROW = 10
@@ -52,9 +53,10 @@ NOTHING_YET = Verdict("info", "Nothing recorded yet", "Record a first run in one
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """What to report on: the chosen runs, oldest first, and their findings under `settings`."""
+    """What to report on: the chosen runs, and their findings under `settings`."""
 
-    run_ids: Sequence[str]
+    run_ids: Sequence[str] | None
+    """None for every run with a boundary or a finding, of which there must be one."""
     findings: Findings
     selection: Selection
     settings: Settings
@@ -64,48 +66,30 @@ class Subject:
     """False to leave all captured text out."""
     is_of_one_run: bool = False
     """True for a run's own page, which does not speak of the rest of the store."""
-    sums: Sums | None = None
-    """Set when `findings` may be of more runs than `run_ids`: the figures of all those runs."""
+    figures: Iterable[RunFigures] | None = None
+    """Those of the runs, unless the store's were worked out under `settings`."""
+    with_lone_calls: bool = False
+    """True to make every run mean those of nothing but model calls too."""
     running: Sequence[OpenBoundary] = ()
-    """Those of all the runs that it is about."""
 
 
-def gather(
-    store: Store,
-    subject: Subject,
-    limits: Limits,
-    advance: Callable[[int, int], None] | None = None,
-) -> Report:
-    """`advance` is told how many runs are done, and of how many."""
+def gather(store: Store, subject: Subject, limits: Limits) -> Report:
     chains = chains_of(subject.findings.groups())
-    aggregator = Aggregator(chains, subject.selection, limits)
-    found = with_findings(_records(store, subject, subject.run_ids), subject.findings)
-    for done, (records, findings) in enumerate(found, start=1):
-        with RunView.of(records, subject.settings) as run:
-            aggregator.add(run, findings)
-        if advance:
-            advance(done, len(subject.run_ids))
-    economics, costs_left_out = _costliest(aggregator.ledger, limits.cost_rows)
-    worst = aggregator.boundaries.ranked()
-    cases = [chain[0].worst for chain in chains[: limits.faults]]
+    faults = Faults(chains, limits.faults)
+    with _sums(store, subject) as sums:
+        whole = aggregate(sums, faults, limits, content=subject.content)
+        worst = sums.worst_boundaries(HARMS, limits.boundaries)
+        economics, costs_left_out = _costliest(ledger_of(sums, limits.cost_rows), limits.cost_rows)
     if not subject.content:
-        # The figures are already computed. The evidence is stripped once it is worked out.
-        chains = [[replace(g, worst=strip_finding(g.worst)) for g in chain] for chain in chains]
         economics = replace(economics, runs=tuple(replace(r, name=None) for r in economics.runs))
-    totals = aggregator.totals()
-    hops = aggregator.sizes.hops(limits.hops, limits.points_per_hop)
-    trend = aggregator.sizes.trend(limits.trend_points)
-    faults, rows = _details(store, subject, worst, chains, cases, limits)
-    runs, runs_left_out = _runs(store, subject, aggregator, limits)
-    left_out = left_out_of(totals, chains, hops, aggregator.sizes.hop_count, trend, limits)
-    left_out |= costs_left_out | runs_left_out
-    if subject.sums and subject.sums.runs > len(subject.run_ids):
-        totals = summed(totals, subject.sums)
-        # The database counts them as unfinished.
-        running = sum(subject.selection.agent in (None, b.sender, b.agent) for b in subject.running)
-        totals = replace(totals, running=running, unfinished=totals.unfinished - running)
-        left_out |= of_some_runs(left_out, len(subject.run_ids), subject.sums.runs)
-    verdict = verdict_of(totals, complete=subject.complete) if subject.run_ids else NOTHING_YET
+    told, rows = _details(store, subject, worst, faults, limits)
+    totals, is_empty = whole.totals, subject.run_ids is not None and not subject.run_ids
+    left_out = left_out_of(totals, chains, whole.hops, whole.hops_with_results, whole.trend, limits)
+    left_out |= costs_left_out
+    run_ids, _, of_runs = whole.worst_runs
+    if of_runs > len(run_ids):
+        left_out["runs"] = f"These are the worst {len(run_ids):,} of {of_runs:,} runs."
+    verdict = NOTHING_YET if is_empty else verdict_of(totals, complete=subject.complete)
     is_of_all = subject.selection == Selection() and not subject.is_of_one_run
     gaps = gaps_in(store, subject.settings, None if is_of_all else subject.run_ids)
     return Report(
@@ -115,37 +99,53 @@ def gather(
         encoding=subject.settings.encoding,
         budget=subject.settings.budget,
         content=subject.content,
-        empty=not subject.run_ids,
+        empty=is_empty,
         verdict=_with_gaps(verdict, gaps),
         totals=totals,
         left_out=left_out,
-        faults=faults,
+        faults=told,
         boundaries=rows,
-        hop_health=aggregator.hops.worst(limits.hop_health, limits.faults),
-        hops=hops,
-        trend=trend,
+        hop_health=whole.hop_health,
+        hops=whole.hops,
+        trend=whole.trend,
         economics=economics,
-        runs=runs,
+        runs=_runs(store, subject, run_ids, limits),
     )
 
 
+def faults_of(store: Store, subject: Subject, limits: Limits) -> tuple[ReportedFault, ...]:
+    """That part of a report alone."""
+    faults = Faults(chains_of(subject.findings.groups()), limits.faults)
+    return _details(store, subject, [], faults, limits)[0]
+
+
+def _sums(store: Store, subject: Subject) -> AbstractContextManager[FigureSums]:
+    among = Among(
+        subject.run_ids,
+        subject.selection.agent,
+        only_judged=subject.run_ids is None and not subject.with_lone_calls,
+        running=[(each.run_id, each.boundary_id) for each in subject.running],
+    )
+    if subject.figures is None:
+        return nullcontext(store.figure_sums(among))
+    return scratch_sums(subject.figures, among)
+
+
 def _runs(
-    store: Store, subject: Subject, aggregator: Aggregator, limits: Limits
-) -> tuple[tuple[RunDetail, ...], dict[str, str]]:
-    worst, total = [run_id for run_id, _ in aggregator.runs.ranked()], aggregator.runs.seen
+    store: Store, subject: Subject, worst: Sequence[str], limits: Limits
+) -> tuple[RunDetail, ...]:
     details, habits = [], None
     for run, findings in with_findings(_records(store, subject, worst), subject.findings):
         if habits is None and any(finding.evidence == "habit" for finding in findings):
             habits = habits_of(store)
-        view = RunView.of(run, subject.settings, habits=habits)
-        details.append(run_detail(view, findings, limits.per_run, content=subject.content))
-    note = f"These are the worst {len(worst):,} of {total:,} runs."
-    details.sort(key=lambda detail: worst.index(detail.run_id))
-    return tuple(details), {"runs": note} if total > len(worst) else {}
+        if run.boundaries:
+            view = RunView.of(run, subject.settings, habits=habits)
+            details.append(run_detail(view, findings, limits.per_run, content=subject.content))
+    return tuple(sorted(details, key=lambda detail: worst.index(detail.run_id)))
 
 
-def _costliest(ledger: CostLedger, rows: int) -> tuple[Economics, dict[str, str]]:
-    economics = ledger.economics()
+def _costliest(ledger: Ledger, rows: int) -> tuple[Economics, dict[str, str]]:
+    economics = ledger.economics
     agents, runs, models = economics.agents, economics.runs, economics.models
     left_out = {
         f"{noun}_costs": f"The {rows:,} of {count:,} {noun}s with the most tokens."
@@ -165,19 +165,28 @@ def _costliest(ledger: CostLedger, rows: int) -> tuple[Economics, dict[str, str]
 def _details(
     store: Store,
     subject: Subject,
-    worst: list[tuple[BoundaryFigures, Numbered]],
-    chains: list[list[Group]],
-    cases: Sequence[Finding],
+    worst: Sequence[tuple[str, str]],
+    faults: Faults,
     limits: Limits,
 ) -> tuple[tuple[ReportedFault, ...], tuple[Row, ...]]:
-    """`cases` has the worst finding of each fault that is shown, with its text."""
-    told = list(zip(map(as_one, chains), cases, strict=False))
+    """`worst` has the ids of the run and the boundary of each row."""
+    chains = faults.chains[: limits.faults]
+    # Evidence is worked out from the findings with their text, and stripped afterwards.
+    cases = [chain[0].worst for chain in chains]
+    if not subject.content:
+        chains = [[replace(g, worst=strip_finding(g.worst)) for g in chain] for chain in chains]
+    told = list(zip(map(as_one, chains), cases, strict=True))
     habits = habits_of(store) if any(case.evidence == "habit" for case in cases) else None
-    addresses = list(addresses_of(chains[: limits.faults]))
-    run_ids = {boundary.run_id for boundary, _ in worst} | {finding.run_id for _, finding in told}
-    faults: dict[int, ReportedFault] = {}
+    addresses = list(addresses_of(chains))
+    places = {ids: place for place, ids in enumerate(worst)}
+    found: dict[tuple[str, str], list[tuple[int, Finding]]] = {ids: [] for ids in worst}
+    listed_runs = list({run_id for run_id, _ in worst})
+    at_rows = (f for f in subject.findings.of(listed_runs) if (f.run_id, f.boundary_id) in found)
+    for number, finding in faults.numbered(at_rows):
+        found[finding.run_id, finding.boundary_id].append((number, finding))
+    reported: dict[int, ReportedFault] = {}
     rows: dict[int, Row] = {}
-    for run in _records(store, subject, list(run_ids)):
+    for run in _records(store, subject, list({*listed_runs, *(case.run_id for case in cases)})):
         view = RunView.of(run, subject.settings, habits=habits)
         own = [finding for finding in cases if finding.run_id == run.run_id]
         for number, (group, finding) in enumerate(told, start=1):
@@ -186,19 +195,15 @@ def _details(
                 shown = RunEvidence(view, limits.excerpt_chars, whole, 2 * whole).of(finding)
                 if not subject.content:
                     shown = tuple(map(Stripper(view, own).evidence, shown))
-                faults[number] = _fault(number, addresses[number - 1], group, shown)
+                reported[number] = _fault(number, addresses[number - 1], group, shown)
         evidence = RunEvidence(view, limits.excerpt_chars)
         strip = None if subject.content else Stripper(view, own).evidence
-        for place, (boundary, here) in enumerate(worst):
-            if boundary.run_id == run.run_id:
-                text = evidence.named_in(boundary.boundary_id, [finding for _, finding in here])
-                rows[place] = Row(strip(text) if strip else text, tuple(_flags(here, limits)))
-    return tuple(faults[n] for n in sorted(faults)), tuple(rows[n] for n in sorted(rows))
-
-
-def _flags(found: Numbered, limits: Limits) -> Iterator[Flag]:
-    for number, finding in list(dict(found).items())[:_FLAGS_PER_ROW]:
-        yield Flag(finding.rule, finding.severity, number if number <= limits.faults else None)
+        for ids in worst:
+            if ids[0] == run.run_id and ids[1] in view.by_id:
+                text = evidence.named_in(ids[1], [finding for _, finding in found[ids]])
+                flags = tuple(map(faults.flag, dict(found[ids])))[:_FLAGS_PER_ROW]
+                rows[places[ids]] = Row(strip(text) if strip else text, flags)
+    return tuple(reported[n] for n in sorted(reported)), tuple(rows[n] for n in sorted(rows))
 
 
 def _fault(
@@ -225,7 +230,7 @@ def _fault(
 
 
 def _scope(subject: Subject) -> dict[str, str]:
-    selection, run_ids = subject.selection, subject.run_ids
+    selection, run_ids = subject.selection, subject.run_ids or ()
     if selection.run not in (None, "last") and not (subject.content and run_ids):
         # What `--run` was given may be a run's key or name, and either may be data.
         selection = replace(selection, run=run_ids[0][:8] if len(run_ids) == 1 else "*")

@@ -10,12 +10,11 @@ from handspan.analyzers.economics.figures import Economics, Spend
 from handspan.analyzers.lineage.hops import State
 from handspan.dashboards.text import Ending
 from handspan.model.records import Kind, Severity, Shape, Status
+from handspan.store.figures import Standing
 
 Level = Literal["error", "warning", "info", "ok"]
 LEVELS: tuple[Level, ...] = ("error", "warning", "info", "ok")
 CALLS_FOR_A_TREND = 6
-Standing = Literal["over", "near", "within", "answer"]
-"""A result against its budget. An `answer` is for a person, and has no budget."""
 STANDINGS: dict[Standing, str] = {
     "over": "Over budget",
     "near": "Near the limit",

@@ -2,114 +2,103 @@
 
 from __future__ import annotations
 
-import heapq
 import math
-from array import array
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import compress
 
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.engine.spill import SpillList
-from handspan.config.settings import NEAR_LIMIT_TOKENS, Settings
-from handspan.dashboards.report.records import BoundaryFigures, HopSizes, Standing, Trend
+from handspan.analyzers.run_figures import crossing_of
+from handspan.dashboards.report.records import BoundaryFigures, HopSizes, Limits, Trend
 from handspan.dashboards.text import clipped, ending_of
 from handspan.model.records import Boundary
-
-BAND = (NEAR_LIMIT_TOKENS, Settings().budget)
-"""The sizes that charts shade."""
+from handspan.payloads.privacy.strip_content import without_folders
+from handspan.store.figure_sums import FigureSums, HopCounts, Place, Sized
+from handspan.store.figures import Crossing
 
 
 def boundary_figures(boundary: Boundary, run: RunView) -> BoundaryFigures:
-    budget = run.budget(boundary) if run.is_handed_on(boundary) else None
-    briefing, result = boundary.briefing, boundary.result
+    figures = _figures(boundary.run.run_id, crossing_of(boundary, run), content=True)
+    return replace(figures, ending=ending_of(boundary))
+
+
+def _figures(run_id: str, crossing: Crossing, *, content: bool) -> BoundaryFigures:
+    source, start = crossing.source, crossing.start_ns
     return BoundaryFigures(
-        run_id=boundary.run.run_id,
-        boundary_id=boundary.boundary_id,
-        kind=boundary.kind,
-        sender=clipped(boundary.sender),
-        agent=clipped(boundary.agent),
-        status=boundary.status,
-        ending=ending_of(boundary),
-        source=boundary.source and clipped(boundary.source),
-        started_at=datetime.fromtimestamp(boundary.start_ns / 1e9, UTC) if boundary.timed else None,
-        duration_ms=boundary.duration_ms,
-        briefing_tokens=briefing.tokens if briefing else None,
-        result_tokens=result.tokens if result else None,
-        result_shape=result.shape if result else None,
-        budget=budget,
-        standing=_standing(result.tokens, budget) if result and boundary.status == "ok" else None,
+        run_id=run_id,
+        boundary_id=crossing.boundary_id,
+        kind=crossing.kind,
+        sender=clipped(crossing.sender),
+        agent=clipped(crossing.agent),
+        status=crossing.status,
+        ending=crossing.ending,
+        source=source and clipped(source if content else without_folders(source)),
+        started_at=None if start is None else datetime.fromtimestamp(start / 1e9, UTC),
+        duration_ms=crossing.duration_ms,
+        briefing_tokens=crossing.briefing_tokens,
+        result_tokens=crossing.result_tokens,
+        result_shape=crossing.result_shape,
+        budget=crossing.budget or None,
+        standing=crossing.standing or None,
     )
-
-
-def _standing(tokens: int, budget: int | None) -> Standing:
-    if budget is None:
-        return "answer"
-    if tokens > budget:
-        return "over"
-    # "Near" is the same share of any budget as `BAND` is of the default one.
-    return "near" if tokens * BAND[1] >= budget * BAND[0] else "within"
 
 
 def tokens_of(figures: BoundaryFigures) -> int:
     return figures.result_tokens or 0
 
 
-class Sizes:
-    """Every result, in the order recorded. Only its size and its budget stay in memory."""
+def middle_rank(hop: HopCounts) -> int:
+    """That of its median result, from 0 for its smallest."""
+    return (hop.results - 1) // 2
 
-    def __init__(self) -> None:
-        self._results: SpillList[BoundaryFigures] = SpillList()
-        self._tokens: list[int] = []
-        self._budgets: list[int | None] = []
-        self._by_hop: dict[tuple[str, str], array[int]] = defaultdict(lambda: array("L"))
 
-    def add(self, figures: BoundaryFigures) -> None:
-        if figures.standing:
-            self._by_hop[figures.sender, figures.agent].append(len(self._tokens))
-            self._results.append(figures)
-            self._tokens.append(tokens_of(figures))
-            self._budgets.append(figures.budget)
+def spread_of(hop: HopCounts, points: int) -> set[int]:
+    """Evenly spaced ranks of its results, with the smallest and the largest."""
+    return {round(step * (hop.results - 1) / (points - 1)) for step in range(points)}
 
-    @property
-    def hop_count(self) -> int:
-        return len(self._by_hop)
 
-    def handed_on(self) -> list[int]:
-        """The sizes of the results that are for another agent."""
-        return list(compress(self._tokens, self._budgets))
+def charts_of(
+    sums: FigureSums,
+    hops: Sequence[HopCounts],
+    by_size: Mapping[tuple[int, int], Sized],
+    results: int,
+    limits: Limits,
+    *,
+    content: bool,
+) -> tuple[tuple[HopSizes, ...], Trend]:
+    """`by_size` has the spread and the middle of each of `hops`. `results` counts those of all."""
+    points = limits.points_per_hop
+    # An even spread would pass over most of a thin tail, which is what the reader looks for.
+    over = sums.furthest_over([hop.hop for hop in hops if hop.over], points // 2)
+    shown: dict[int, list[Sized]] = {}
+    for hop in hops:
+        spread = (by_size.get((hop.hop, rank)) for rank in spread_of(hop, points))
+        shown[hop.hop] = sorted({*filter(None, spread), *over.get(hop.hop, ())})
+    stride = math.ceil(results / limits.trend_points) or 1
+    in_order = sums.worst_in_strides(stride)
+    places = {*(each.where for own in shown.values() for each in own), *(p for _, p in in_order)}
+    figures: dict[Place, BoundaryFigures] = {
+        place: _figures(place.run_id, crossing, content=content)
+        for place, crossing in sums.crossings(places).items()
+    }
+    sizes = []
+    for hop in hops:
+        own = tuple(figures[each.where] for each in shown[hop.hop] if each.where in figures)
+        # Either is missing only if the hop's runs were checked again a moment ago.
+        if own and (middle := by_size.get((hop.hop, middle_rank(hop)))):
+            sizes.append(_hop_sizes(hop, middle.tokens, own))
+    trend = tuple((nth, figures[place]) for nth, place in in_order if place in figures)
+    return tuple(sizes), Trend(stride, trend)
 
-    def hops(self, count: int, points: int) -> tuple[HopSizes, ...]:
-        """That many hops, the furthest over its budget first."""
-        worst = heapq.nlargest(count, self._by_hop.values(), lambda at: max(map(self._weight, at)))
-        return tuple(self._hop(sorted(hop, key=self._tokens.__getitem__), points) for hop in worst)
 
-    def trend(self, points: int) -> Trend:
-        results = range(len(self._tokens))
-        stride = math.ceil(len(results) / points) or 1
-        worst = (max(results[at : at + stride], key=self._weight) for at in results[::stride])
-        return Trend(stride, tuple((at + 1, self._results[at]) for at in worst))
-
-    def _load(self, at: int) -> float:
-        return self._tokens[at] / budget if (budget := self._budgets[at]) else 0.0
-
-    def _weight(self, at: int) -> tuple[float, int]:
-        return self._load(at), self._tokens[at]
-
-    def _hop(self, by_size: list[int], points: int) -> HopSizes:
-        last = len(by_size) - 1
-        ranks = {round(step * last / (points - 1)) for step in range(points)}
-        # An even spread would pass over most of a thin tail, which is what the reader looks for.
-        over = [rank for rank, at in enumerate(by_size) if self._load(at) > 1]
-        ranks.update(heapq.nlargest(points // 2, over, key=lambda rank: self._load(by_size[rank])))
-        shown = tuple(self._results[by_size[rank]] for rank in sorted(ranks))
-        return HopSizes(
-            sender=shown[0].sender,
-            agent=shown[0].agent,
-            results=len(by_size),
-            over_budget=len(over),
-            median_tokens=self._tokens[by_size[last // 2]],
-            largest_tokens=self._tokens[by_size[last]],
-            budgets=tuple(sorted({figures.budget for figures in shown if figures.budget})),
-            points=shown,
-        )
+def _hop_sizes(hop: HopCounts, median: int, points: tuple[BoundaryFigures, ...]) -> HopSizes:
+    return HopSizes(
+        sender=clipped(hop.sender),
+        agent=clipped(hop.agent),
+        results=hop.results,
+        over_budget=hop.over,
+        median_tokens=median,
+        largest_tokens=tokens_of(points[-1]),
+        budgets=tuple(sorted({figures.budget for figures in points if figures.budget})),
+        points=points,
+    )

@@ -7,6 +7,7 @@ from datetime import datetime
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from handspan.analyzers.run_figures import BAND
 from handspan.dashboards.costs import KEY, cost_of, headlines, sheets
 from handspan.dashboards.report.agent_map import map_of
 from handspan.dashboards.report.facets import choices_of, facets_of
@@ -16,7 +17,6 @@ from handspan.dashboards.report.records import (
     HopHealth,
     ReportedFault,
 )
-from handspan.dashboards.report.sizes import BAND
 from handspan.dashboards.text import ENDINGS, clipped, counted, counted_findings, duration, figure
 
 _LOSS_WEIGHT = 10**9

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from handspan.analyzers.economics.ledger import CostLedger
+from handspan.analyzers.economics.ledger import ledger_of
 from handspan.analyzers.engine.findings import StoredFindings
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.lineage.hops import sender_of
@@ -22,6 +22,7 @@ from handspan.mcp.tool import RUN, Call, Tool, ToolOnRuns, printed
 from handspan.model.errors import HandspanError
 from handspan.model.records import Boundary, Message, Payload
 from handspan.store import Selection
+from handspan.store.figure_sums import Among
 
 Part = Literal["briefing", "result", "tool_calls", "messages"]
 
@@ -67,13 +68,11 @@ class Show(ToolOnRuns):
             run = reading.runs(selection)[-1]
             [records] = reading.store.records([run.run_id])
             findings = list(StoredFindings(reading.store, [run.run_id], selection))
-        ledger = CostLedger(selection)
-        with RunView.of(records, call.settings) as view:
-            ledger.add(view)
+            ledger = ledger_of(reading.store.figure_sums(Among([run.run_id], selection.agent)))
         shown = list(filter(selection.covers, records.boundaries))
         return Answer(
             "For the text of a hop, call `boundary` with this run and the agent's name.",
-            printed(lambda out: print_tree(out, run, shown, findings, ledger.economics())),
+            printed(lambda out: print_tree(out, run, shown, findings, ledger.economics)),
         )
 
 

@@ -50,5 +50,9 @@ class ServerRunIndex(RunIndex):
         )
 
     def _rows(self, sql: str, given: dict[str, Any]) -> list[tuple[Any, ...]]:
-        typed = PARAMETER.sub(lambda name: f"{{{name[1]}:{_TYPES[type(given[name[1]])]}}}", sql)
-        return self._connection.rows(typed, None, **given)
+        return self._connection.rows(typed(sql, given), None, **given)
+
+
+def typed(sql: str, given: dict[str, Any]) -> str:
+    """With each `$name` as ClickHouse writes a parameter."""
+    return PARAMETER.sub(lambda name: f"{{{name[1]}:{_TYPES[type(given[name[1]])]}}}", sql)
