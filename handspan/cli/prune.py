@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import sys
 from dataclasses import replace
 from typing import Annotated
@@ -65,6 +66,8 @@ def command(
     else:
         print(inert("\n".join(_lines(pruned, settings)), keep_lines=True))
     if pruned.gone:
+        if not dry_run:
+            shutil.rmtree(settings.store / folder.CACHE, ignore_errors=True)
         for aside in sorted(settings.store.glob(f"{folder.DATABASE}.damaged-*")):
             said = f"{aside}, which a repair set aside, keeps its text until you delete it."
             print(f"handspan: {inert(said)}", file=sys.stderr)

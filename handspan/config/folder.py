@@ -9,6 +9,7 @@ from pathlib import Path
 DATABASE = "handspan.duckdb"
 SPOOL = "spool"
 NOTES = "notes"
+CACHE = "cache"
 SHIPPER_LOCK = "shipper.lock"
 KEY_VARIABLE = "HANDSPAN_HASH_KEY"
 _KEY = "hash.key"

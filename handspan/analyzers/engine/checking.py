@@ -7,7 +7,7 @@ import gc
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from handspan.analyzers.engine.field_profile import FieldProfile, profile_of
 from handspan.analyzers.engine.habit_profile import PREFIX, HabitProfile, habits_in
 from handspan.analyzers.engine.rule import Rule
 from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.engine.settled import Settled
 from handspan.analyzers.engine.unmatched import observe_contracts
 from handspan.analyzers.lineage.habits import observe_hops
 from handspan.analyzers.lineage.runners import code_runners
@@ -114,6 +115,7 @@ def judged(
     *,
     observe: bool = False,
     with_figures: bool = False,
+    earlier_work: Callable[[str], Settled | None] = lambda run_id: None,
 ) -> Iterator[Judged]:
     """Each run with its findings. A rule that raises is added to `failures`."""
     rules = chosen_rules(settings.select, settings.ignore)
@@ -127,6 +129,7 @@ def judged(
             failures.setdefault(rule, f"{error!r} in run {records.run_id[:8]}")
 
         with RunView.of(records, settings, *profiles) as run:
+            run.earlier_work = earlier_work(records.run_id)
             for rule in rules:
                 try:
                     findings += _findings_of(rule, run)
@@ -144,6 +147,8 @@ def judged(
                 figures = figures_of(records, run, kept) if with_figures else None
             except Exception as error:
                 fail("that works out sizes and costs", error)
+            if run.earlier_work:
+                run.earlier_work.save()
             return Judged(records, kept, observed, figures)
 
     for records in runs:

@@ -99,6 +99,7 @@ class Pipeline:
                 _weight(some),
                 Task(
                     [(size.run_id, rows[size.run_id]) for size in some],
+                    self.store.path,
                     self.settings,
                     self.profiles,
                     observe=self.to_keep,

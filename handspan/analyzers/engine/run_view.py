@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import chain
+from typing import TypeVar
 
 from handspan.analyzers.engine.field_profile import FieldProfile
 from handspan.analyzers.engine.habit_profile import HabitProfile
+from handspan.analyzers.engine.settled import Settled, digest_of
 from handspan.analyzers.lineage.feeds import Feeds
 from handspan.config.settings import Settings
 from handspan.conventions.history import Histories, Seen, histories_of, readable_messages, seen_by
@@ -18,6 +22,8 @@ from handspan.model.run_records import RunRecords
 from handspan.payloads.checks import relays_an_answer
 from handspan.payloads.search.contents import Contents
 from handspan.payloads.search.memoization import Memoizing, Texts
+
+T = TypeVar("T")
 
 
 class RunView(Memoizing):
@@ -42,6 +48,7 @@ class RunView(Memoizing):
         """The fields that each agent nearly always returns, over all runs."""
         self.habits = habits or {}
         self.reviews = reviews
+        self.earlier_work: Settled | None = None
         self.by_id = {boundary.boundary_id: boundary for boundary in boundaries}
         self._children: dict[str | None, list[Boundary]] = defaultdict(list)
         for boundary in boundaries:
@@ -80,6 +87,28 @@ class RunView(Memoizing):
         super().forget()
         for contents in filter(None, (*self._briefings.values(), *self._results.values())):
             contents.forget()
+
+    def settled(self, name: str, boundary: Boundary, work_out: Callable[[], T], *more: object) -> T:
+        """What `work_out` gives, or gave in an earlier check. It must be JSON, and hold no text.
+
+        It may depend on `more`, on the boundary with its calls and children, and on all that
+        started before those. It must not depend on anything later, or on `habits`.
+        """
+        if self.earlier_work is None:
+            return work_out()
+        inside = self.children(boundary), self.calls_of(boundary), self.tool_calls_of(boundary)
+        until = max(record.start_ns for record in chain([boundary], *inside))
+        key = f"{name} {boundary.boundary_id} {digest_of(more) if more else ''}"
+        return self.earlier_work.get(key, until, work_out)
+
+    def unless_none(
+        self, name: str, boundary: Boundary, find: Callable[[], Iterable[T]], *more: object
+    ) -> list[T]:
+        """Like `settled`, for any items: only that there are none is remembered."""
+        if self.earlier_work is None:
+            return list(find())
+        found = cache(lambda: list(find()))
+        return found() if self.settled(name, boundary, lambda: bool(found()), *more) else []
 
     def contract(self, boundary: Boundary) -> Contract:
         return self.settings.contract_for(boundary.agent, boundary.contract)

@@ -10,9 +10,11 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from handspan.analyzers.engine.checking import Profiles, judged
+from handspan.analyzers.engine.checking import Profiles, fingerprint, judged
+from handspan.analyzers.engine.settled import Settled, digest_of, is_long
 from handspan.config.gc_tuning import seldom_collected
 from handspan.config.settings import Settings
 from handspan.store import RunRecords
@@ -24,6 +26,7 @@ from handspan.store.observations import Observations
 
 class Task(NamedTuple):
     runs: list[RunRows]
+    store: Path
     settings: Settings
     profiles: Profiles
     observe: bool
@@ -43,8 +46,22 @@ class Verdict(NamedTuple):
 def verdicts_of(task: Task) -> Iterator[Verdict]:
     failures: dict[str, str] = {}
     runs = (RunRecords.of(run_id, map(span_of, rows)) for run_id, rows in task.runs)
-    wanted = {"observe": task.observe, "with_figures": task.with_figures}
-    for run in judged(runs, task.settings, task.profiles, failures, **wanted):
+    long = {run_id: rows for run_id, rows in task.runs if is_long(rows)}
+
+    def earlier_work(run_id: str) -> Settled | None:
+        if run_id not in long:
+            return None
+        return Settled(task.store, digest_of((run_id, fingerprint(task.settings))), long[run_id])
+
+    for run in judged(
+        runs,
+        task.settings,
+        task.profiles,
+        failures,
+        observe=task.observe,
+        with_figures=task.with_figures,
+        earlier_work=earlier_work,
+    ):
         records = run.records
         starts = {r.span_id: r.start_ns for r in (*records.boundaries, *records.model_calls)}
         dated = [Dated(finding, starts[finding.boundary_id]) for finding in run.findings]

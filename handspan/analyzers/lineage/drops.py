@@ -164,9 +164,14 @@ def _origins(graph: Graph) -> Iterator[Passage]:
     """The requests, and what agents looked up."""
     parties = graph.parties.values()
     for party in parties if len(parties) > 1 and any(party.acts for party in parties) else ():
-        if party.sender is None and _is_about_a_few(party.briefing) and not graph.feeders(party):
+        if party.sender is None and _asks_about_a_few(party) and not graph.feeders(party):
             yield party.briefing
         yield from filter(_is_about_a_few, party.tool_results[-_TEXTS:])
+
+
+def _asks_about_a_few(party: Party) -> bool:
+    run = party.graph.run
+    return run.settled("about a few", party.boundary, lambda: _is_about_a_few(party.briefing))
 
 
 def _is_about_a_few(text: Passage) -> bool:

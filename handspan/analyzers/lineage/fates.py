@@ -10,7 +10,7 @@ from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.lineage import drops, misstatements
 from handspan.analyzers.lineage.claims import Claim, claims_of
 from handspan.analyzers.lineage.faults import Drop, Misstatement
-from handspan.analyzers.lineage.graph import Graph
+from handspan.analyzers.lineage.graph import Graph, Party
 from handspan.analyzers.lineage.habits import habitual_drops
 from handspan.analyzers.lineage.losses import record_drops
 
@@ -23,7 +23,7 @@ class Fates:
 
     @cached_property
     def claims(self) -> list[Claim]:
-        claims = [claim for party in self._graph.parties.values() for claim in claims_of(party)]
+        claims = [claim for party in self._graph.parties.values() for claim in _claims_of(party)]
         open_ = {(c.place.party, c.value.readings[0]) for c in claims if c.is_unsourced}
         by_party = Counter(party for party, _ in open_)
         for claim in claims:
@@ -76,6 +76,13 @@ class Fates:
     def invented(self) -> list[Misstatement]:
         told = set(map(_subject, self.changed))
         return [it for it in self._inventions if _subject(it) not in told]
+
+
+def _claims_of(party: Party) -> list[Claim]:
+    run, boundary = party.graph.run, party.boundary
+    # Less of a shared history is read for each agent as more come to share it.
+    read = len(run.messages_of(boundary)), run.has_gaps(boundary)
+    return run.unless_none("claims", boundary, lambda: claims_of(party), read)
 
 
 def _subject(it: Misstatement) -> Hashable:

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
 
 from handspan.analyzers.lineage.shingles import Phrase, Pieces, carried, is_other_work
 from handspan.model import attributes as attr
 from handspan.model.records import Boundary
 from handspan.payloads.search.contents import Contents
+
+T = TypeVar("T")
 
 _RECENT = 6
 _CANDIDATES = 64
@@ -30,6 +33,7 @@ class _Run(Protocol):
     def children(self, boundary: Boundary) -> Sequence[Boundary]: ...
     def briefing(self, boundary: Boundary) -> Contents | None: ...
     def result(self, boundary: Boundary) -> Contents | None: ...
+    def settled(self, name: str, boundary: Boundary, work_out: Callable[[], T]) -> T: ...
 
 
 class Feeds:
@@ -45,11 +49,17 @@ class Feeds:
         )
         self._authors: dict[Phrase, Boundary | None] = {}
         """Who wrote each phrase. None where several did, as with a template's words."""
+        self._returned: dict[tuple[str, frozenset[str]], bool] = {}
         ended = deque(sorted((b for b in run.boundaries if run.result(b)), key=_end))
         for boundary in run.boundaries:
             while ended and _end(ended[0]) <= boundary.start_ns and ended[0] is not boundary:
                 self._index(ended.popleft())
-            self._feeders[boundary.boundary_id] = self._find_feeders(boundary)
+            if attr.CARRIES in boundary.facts:
+                said = (source for source, _ in said_to_carry(run, boundary))
+                self._feeders[boundary.boundary_id] = sorted(said, key=_end, reverse=True)
+            else:
+                ids = run.settled("feeders", boundary, partial(self._ids_of_feeders, boundary))
+                self._feeders[boundary.boundary_id] = [run.by_id[id_] for id_ in ids]
             for feeder in self._feeders[boundary.boundary_id]:
                 self._fed[feeder.boundary_id].append(boundary)
 
@@ -88,20 +98,34 @@ class Feeds:
         if result := self.pieces(self._run.result(boundary)):
             for anchor, beside in result.anchors().items():
                 self._recent[anchor].append((boundary, beside))
-            for phrase in result.phrases_not_in(self.pieces(self._run.briefing(boundary))):
+            for phrase in self._own_phrases(boundary, result):
                 self._authors[phrase] = None if phrase in self._authors else boundary
 
+    def _own_phrases(self, boundary: Boundary, result: Pieces) -> set[Phrase]:
+        """Those that its briefing lacks. Their places are kept: hashes differ by process."""
+
+        def places() -> list[int]:
+            own = result.phrases_not_in(self.pieces(self._run.briefing(boundary)))
+            return [at for at, phrase in enumerate(result.phrases_in_order) if phrase in own]
+
+        ordered = result.phrases_in_order
+        return (
+            {ordered[at] for at in self._run.settled("phrases", boundary, places)}
+            if ordered
+            else set()
+        )
+
+    def _ids_of_feeders(self, boundary: Boundary) -> list[str]:
+        return [feeder.boundary_id for feeder in self._find_feeders(boundary)]
+
     def _find_feeders(self, boundary: Boundary) -> list[Boundary]:
-        if attr.CARRIES in boundary.facts:
-            said = (source for source, _ in said_to_carry(self._run, boundary))
-            return sorted(said, key=_end, reverse=True)
         briefing = self.pieces(self._run.briefing(boundary))
         if briefing is None or not self._recent:
             return []
         matches = [
             (candidate, values)
             for candidate in self._candidates(briefing.contents)
-            if (values := self._carried(candidate, briefing))
+            if (values := frozenset(self._carried(candidate, briefing)))
         ]
         feeders: list[Boundary] = []
         covered: set[str] = set()
@@ -109,7 +133,8 @@ class Feeds:
             # An earlier result that a later one merely repeats is not the source.
             if values <= covered or any(values < more for _, more in matches):
                 continue
-            if any(self._passes_on(feeder, candidate, values) for feeder in feeders):
+            holders = (f for f in feeders if self._returns(f.boundary_id, values))
+            if any(self._was_given(holder, candidate, values) for holder in holders):
                 continue
             covered |= values
             twins = [other for other, same in matches if same == values]
@@ -120,11 +145,17 @@ class Feeds:
             b for b in self._quoted_by(briefing, feeders) if b.boundary_id not in matched
         ]
 
-    def _passes_on(self, feeder: Boundary, earlier: Boundary, values: set[str]) -> bool:
-        """Whether it got these values of an earlier result, by whatever way, and returned them."""
-        given, result = map(self.pieces, (self._run.briefing(feeder), self._run.result(feeder)))
-        if not (result and all(map(result.holds, values))):
-            return False
+    def _returns(self, feeder_id: str, values: frozenset[str]) -> bool:
+        """Remembered, since every briefing of a chat asks it of the same pairs."""
+        if (known := self._returned.get((feeder_id, values))) is None:
+            result = self.pieces(self._run.result(self._run.by_id[feeder_id]))
+            known = result is not None and all(map(result.holds, values))
+            self._returned[feeder_id, values] = known
+        return known
+
+    def _was_given(self, feeder: Boundary, earlier: Boundary, values: frozenset[str]) -> bool:
+        """Whether it got these values of an earlier result, by whatever way."""
+        given = self.pieces(self._run.briefing(feeder))
         is_fed = any(source is earlier for source in self.feeders(feeder))
         return is_fed or (given is not None and all(map(given.holds, values)))
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from handspan.analyzers.engine.run_view import RunView, payloads_of
+from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.lineage.blame import Loss, lost_inside
 from handspan.analyzers.lineage.faults import Drop
 from handspan.analyzers.lineage.feeds import Feeds
@@ -37,10 +38,9 @@ _NAMES_SOUGHT = 50
 def record_drops(run: RunView) -> Iterator[Drop]:
     """The best evidence comes first. One loss may be given more than once."""
     names = {
-        column.path[-1]
-        for contents in payloads_of(run)
-        if not isinstance(contents.data, str) or "{" in contents.data
-        for column in identifying_columns(contents)
+        name
+        for boundary in run.boundaries
+        for name in run.unless_none("identifiers", boundary, partial(_identifiers, run, boundary))
     }
     sought = sorted(names)[:_NAMES_SOUGHT]
     for boundary in run.boundaries:
@@ -51,16 +51,27 @@ def record_drops(run: RunView) -> Iterator[Drop]:
     yield from stranded(run)
 
 
+def _identifiers(run: RunView, boundary: Boundary) -> Iterator[str]:
+    """The names of the fields that hold one, in its briefing and its result."""
+    for contents in filter(None, (run.briefing(boundary), run.result(boundary))):
+        if not isinstance(contents.data, str) or "{" in contents.data:
+            yield from (column.path[-1] for column in identifying_columns(contents))
+
+
 def _missed(run: RunView, boundary: Boundary, identifiers: list[str]) -> Iterator[Drop]:
     """The agent shows that it lacks a field, and an earlier one had it."""
-    briefing = run.briefing(boundary)
-    if briefing is None or briefing.hashed or not briefing.whole:
-        return
-    for name, sign in _signs_of_lack(run, boundary, briefing, identifiers):
-        if all(map(is_placeholder, briefing.values_of(name))) and (
-            loss := trace_back(run, boundary, name).loss
-        ):
+    lacked = partial(_lacked, run, boundary, identifiers)
+    for name, sign in run.unless_none("lacked", boundary, lacked, identifiers):
+        if loss := trace_back(run, boundary, name).loss:
             yield Drop(name, loss, "consequence", f"{boundary.agent} {sign}", boundary)
+
+
+def _lacked(run: RunView, boundary: Boundary, identifiers: list[str]) -> Iterator[tuple[str, str]]:
+    briefing = run.briefing(boundary)
+    if briefing and briefing.whole and not briefing.hashed:
+        for name, sign in _signs_of_lack(run, boundary, briefing, identifiers):
+            if all(map(is_placeholder, briefing.values_of(name))):
+                yield name, sign
 
 
 def _signs_of_lack(
@@ -144,16 +155,14 @@ def _returned_records(run: RunView) -> Kinds:
 
 
 def _left_out_of_result(run: RunView, boundary: Boundary) -> Iterator[Drop]:
-    briefing, result = run.briefing(boundary), run.result(boundary)
+    def not_returned() -> Iterable[Dropped]:
+        briefing, result = run.briefing(boundary), run.result(boundary)
+        return dropped_identifiers(briefing, result, returned=True) if briefing and result else ()
+
     # A graph node returns an update, and the state keeps whatever that leaves out.
-    if (
-        briefing is None
-        or result is None
-        or boundary.kind == "node"
-        or not run.is_handed_on(boundary)
-    ):
+    if boundary.kind == "node" or not run.is_handed_on(boundary):
         return
-    for dropped in dropped_identifiers(briefing, result, returned=True):
+    for dropped in run.unless_none("not returned", boundary, not_returned):
         # get_customer(order) is expected to be about the customer.
         subjects = {word for name in dropped.answer_about for word in name_words(name)[:-1]}
         if subjects.isdisjoint(name_words(boundary.agent)) and not _is_restored(

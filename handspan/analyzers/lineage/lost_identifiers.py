@@ -38,20 +38,19 @@ class Subject:
 
 
 def stranded(run: RunView) -> Iterator[Drop]:
-    hops = [
-        (boundary, briefing, result)
-        for boundary in run.boundaries
-        if (briefing := run.briefing(boundary)) and (result := run.result(boundary))
-        if not briefing.hashed and boundary.kind not in ("node", "handoff")
-    ]
-    if not _may_strand(hops):
+    hops = [b for b in run.boundaries if b.kind not in ("node", "handoff") and run.result(b)]
+    if not _may_strand(run, hops):
         return
     handed_on: dict[str, list[Subject]] = {}
-    for boundary, briefing, result in hops:
-        subjects = {subject.value.spelling: subject for subject in briefing.derived(_subjects)}
-        if not subjects and not handed_on:
+    for boundary in hops:
+        subjects = {subject.value.spelling: subject for subject in _subjects_of(run, boundary)}
+        feeders = run.derived(Feeds).feeders(boundary)[:_SUBJECTS] if handed_on else ()
+        if not subjects and not any(feeder.boundary_id in handed_on for feeder in feeders):
             continue
-        for feeder in run.derived(Feeds).feeders(boundary)[:_SUBJECTS]:
+        briefing, result = run.briefing(boundary), run.result(boundary)
+        if not briefing or briefing.hashed:
+            continue
+        for feeder in feeders:
             for earlier in handed_on.get(feeder.boundary_id, ()):
                 if earlier.value.is_in(briefing):
                     own = subjects.get(earlier.value.spelling, earlier)
@@ -72,11 +71,23 @@ def stranded(run: RunView) -> Iterator[Drop]:
                 break
 
 
-def _may_strand(hops: list[tuple[Boundary, Contents, Contents]]) -> bool:
+def _subjects_of(run: RunView, boundary: Boundary) -> list[Subject]:
+    def subjects() -> list[Subject]:
+        briefing = run.briefing(boundary)
+        return briefing.derived(_subjects) if briefing and not briefing.hashed else []
+
+    return run.unless_none("subjects", boundary, subjects)
+
+
+def _may_strand(run: RunView, hops: list[Boundary]) -> bool:
     """False when that is clear without working out what feeds what, which is costly."""
     passed: set[Value] = set()
-    for _, briefing, result in hops:
-        subjects = briefing.derived(_subjects)
+    for boundary in hops:
+        if not (subjects := _subjects_of(run, boundary)) and not passed:
+            continue
+        briefing, result = run.briefing(boundary), run.result(boundary)
+        if not briefing or not result or briefing.hashed:
+            continue
         for main in subjects[:1]:
             if main.value.is_absent_from(result) and (
                 _continues(briefing, result) or _retells(briefing, result, main)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -33,11 +34,11 @@ class Repeat(NamedTuple):
 
 
 def repeats_in(
-    data: Any, min_chars: int, read: set[str], *, across_fields: bool
+    data: Any, min_chars: int, read: set[int], *, across_fields: bool
 ) -> Iterator[Repeat]:
     """Pieces under `min_chars` are values that may well recur.
 
-    `read` collects the messages that were searched, so that a growing history is searched once.
+    `read` collects the marks of searched messages, so that a growing history is searched once.
     """
     texts: dict[str, FieldPath] = {}
     pending: list[tuple[FieldPath, Any, bool]] = [((), data, across_fields)]
@@ -125,18 +126,23 @@ def _in_chat(path: FieldPath, messages: list[Any]) -> Repeat | None:
 
 
 def _in_messages(
-    path: FieldPath, messages: list[Any], min_chars: int, read: set[str]
+    path: FieldPath, messages: list[Any], min_chars: int, read: set[int]
 ) -> Repeat | None:
     """Copies inside one message, or one message that is a transcript of the others."""
     turns = [turn for turn in map(_turn, messages) if turn[1]]
     # What a tool found may repeat itself, and no sender can help that.
     written = [text for role, text in turns if role != "tool" and len(text) >= min_chars]
-    new = [text for text in written if text not in read]
-    read.update(new)
+    new = [text for text in written if mark_of(text) not in read]
+    read.update(map(mark_of, new))
     for text in new:
         if repeat := in_text(path, text, min_chars):
             return repeat
     return _in_transcript(path, max(new, key=len), turns, min_chars) if new else None
+
+
+def mark_of(text: str) -> int:
+    """Unlike its hash, the same in every process."""
+    return len(text) << 32 | zlib.crc32(text.encode(errors="surrogatepass"))
 
 
 def _turn(message: Any) -> tuple[Any, str]:

@@ -72,6 +72,10 @@ class Pieces:
         """Its texts, cut into phrases that do not overlap."""
         return self.phrases_not_in(None)
 
+    @cached_property
+    def phrases_in_order(self) -> list[Phrase]:
+        return [phrase for every in self._phrased.values() for phrase in every[::_PHRASE_WORDS]]
+
     def every_phrase(self, besides: Iterable[Pieces] = ()) -> Iterator[Phrase]:
         """A phrase from each word on. Texts that one of `besides` has too are left out."""
         texts = set(self._phrased).difference(*(other._phrased for other in besides))

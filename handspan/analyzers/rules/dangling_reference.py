@@ -22,10 +22,11 @@ message is all that its sender gets, so it must hold the findings themselves.
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from handspan.analyzers.engine.rule import Rule, quoted
 from handspan.analyzers.engine.run_view import RunView
-from handspan.model.records import Finding
+from handspan.model.records import Boundary, Finding
 from handspan.payloads.names import name_words
 from handspan.payloads.search.contents import Contents
 from handspan.payloads.search.words import normalized
@@ -67,7 +68,8 @@ def check(run: RunView) -> Iterator[Finding]:
     for boundary in run.boundaries:
         if not run.is_briefed_afresh(boundary):
             continue
-        if phrase := _dangling(run.briefing(boundary), is_briefing=True):
+        briefed = run.unless_none("dangling", boundary, partial(_briefed, run, boundary))
+        if phrase := next(iter(briefed), None):
             yield RULE.finding(
                 boundary,
                 f"{boundary.agent}'s briefing says {quoted(phrase)}, but it starts afresh, and "
@@ -85,6 +87,10 @@ def check(run: RunView) -> Iterator[Finding]:
                 f"tell {boundary.agent} that its result must stand alone.",
                 value=phrase,
             )
+
+
+def _briefed(run: RunView, boundary: Boundary) -> Iterator[str]:
+    return filter(None, [_dangling(run.briefing(boundary), is_briefing=True)])
 
 
 def _dangling(contents: Contents | None, *, is_briefing: bool) -> str | None:

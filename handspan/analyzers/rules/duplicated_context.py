@@ -32,10 +32,11 @@ sources that agree. In a loop, a doubled list doubles again at each round.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from handspan.analyzers.engine.rule import Rule, quoted
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.lineage.repeats import in_text, repeats_in
+from handspan.analyzers.lineage.repeats import Repeat, in_text, mark_of, repeats_in
 from handspan.model import attributes as attr
 from handspan.model.capabilities import capabilities_of
 from handspan.model.records import Boundary, Finding, Message
@@ -49,7 +50,7 @@ def check(run: RunView) -> Iterator[Finding]:
     yield from doubled
     explained = {finding.field for finding in doubled}
     told: set[int] = set()
-    read: set[str] = set()
+    read: set[int] = set()
     for boundary in run.boundaries:
         found = list(_in_briefing(run, boundary, explained, told, read))
         # A key that was doubled stands twice in every prompt that is made of it.
@@ -70,18 +71,31 @@ def _doubled_keys(run: RunView) -> Iterator[Finding]:
             )
 
 
+def _repeats(run: RunView, boundary: Boundary, least: int, read: set[int]) -> list[Repeat]:
+    # Two state keys may hold the same text, since a node sends only some keys to a model.
+    is_state = boundary.kind == "node" or capabilities_of(boundary).shares_state
+
+    @cache
+    def search() -> tuple[list[Repeat], list[int]]:
+        """The repeats, and the marks of the messages that were new."""
+        briefing, known = run.briefing(boundary), set(read)
+        found = (
+            repeats_in(briefing.data, least, known, across_fields=not is_state) if briefing else ()
+        )
+        return list(found), sorted(known - read)
+
+    repeats = run.unless_none("repeats", boundary, lambda: search()[0], len(read))
+    read.update(run.settled("searched", boundary, lambda: search()[1], len(read)))
+    return repeats
+
+
 def _in_briefing(
-    run: RunView, boundary: Boundary, explained: set[str | None], told: set[int], read: set[str]
+    run: RunView, boundary: Boundary, explained: set[str | None], told: set[int], read: set[int]
 ) -> Iterator[Finding]:
     payload, limit = boundary.briefing, RULE.threshold_in(run)
     if payload is None or not payload.text or payload.cut or payload.tokens <= 2 * limit:
         return
-    if (briefing := run.briefing(boundary)) is None:
-        return
-    # Two state keys may hold the same text, since a node sends only some keys to a model.
-    is_state = boundary.kind == "node" or capabilities_of(boundary).shares_state
-    least = limit * _CHARS_PER_TOKEN
-    for repeat in repeats_in(briefing.data, least, read, across_fields=not is_state):
+    for repeat in _repeats(run, boundary, limit * _CHARS_PER_TOKEN, read):
         tokens = round(payload.tokens * repeat.chars / len(payload.text))
         if tokens <= limit or not explained.isdisjoint(repeat.path) or repeat.marks <= told:
             continue
@@ -102,7 +116,7 @@ def _in_briefing(
 
 
 def _in_requests(
-    run: RunView, boundary: Boundary, told: set[int], read: set[str]
+    run: RunView, boundary: Boundary, told: set[int], read: set[int]
 ) -> Iterator[Finding]:
     """The agent's own code may put one text into a prompt twice."""
     limit = RULE.threshold_in(run)
@@ -110,9 +124,9 @@ def _in_requests(
         if not isinstance(message, Message) or message.role not in ("system", "user"):
             continue
         payload, text = message.payload, message.payload.text or ""
-        if payload.cut or payload.tokens <= 2 * limit or text in read:
+        if payload.cut or payload.tokens <= 2 * limit or mark_of(text) in read:
             continue
-        read.add(text)
+        read.add(mark_of(text))
         if (repeat := in_text((), text, limit * _CHARS_PER_TOKEN)) is None or repeat.marks & told:
             continue
         if (tokens := round(payload.tokens * repeat.chars / len(text))) > limit:

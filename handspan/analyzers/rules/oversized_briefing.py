@@ -37,9 +37,15 @@ def check(run: RunView) -> Iterator[Finding]:
 
 def _is_explained(run: RunView, boundary: Boundary, limit: int) -> bool:
     """Whether it is long only because it carries results that `oversized-return` reports."""
-    oversized = filter(run.is_over_budget, run.derived(Feeds).feeders(boundary))
-    carried = sum(feeder.result.tokens for feeder in oversized if feeder.result)
+    oversized = run.derived(_oversized)
+    feeders = run.derived(Feeds).feeders(boundary) if oversized else ()
+    carried = sum(oversized.get(feeder.boundary_id, 0) for feeder in feeders)
     return boundary.briefing is not None and boundary.briefing.tokens - carried <= limit
+
+
+def _oversized(run: RunView) -> dict[str, int]:
+    found = filter(run.is_over_budget, run.boundaries)
+    return {each.boundary_id: each.result.tokens for each in found if each.result}
 
 
 _MORE_EXACT = ("unfiltered-history", "context-dump", "duplicated-context", "growing-context")

@@ -26,12 +26,14 @@ on purpose, set `ignore=["repeated-delegation"]` on it.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 from handspan.analyzers.engine.rule import Rule
 from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.engine.settled import digest_of
 from handspan.analyzers.lineage.feeds import Feeds
 from handspan.analyzers.lineage.jobs import answer_of, job_in
 from handspan.model.attributes import IN_CHAT
@@ -97,22 +99,36 @@ def check(run: RunView) -> Iterator[Finding]:
 
 
 def _tasks(run: RunView, boundaries: list[Boundary]) -> list[Task]:
-    by_figures: dict[frozenset[str], list[Task]] = defaultdict(list)
+    """Only briefings with the same figures can be one task, so no others are compared."""
+    by_figures: dict[str, list[Boundary]] = defaultdict(list)
     for boundary in boundaries:
-        briefing, result = run.briefing(boundary), run.result(boundary)
-        if not briefing or not briefing.whole or briefing.hashed:
-            continue
-        if result and reported_failure(result):
-            continue
-        if not any(len(text.encode()) >= _TASK_BYTES for text in briefing.columns.strings):
-            continue
-        words = _words(briefing)
-        tasks = by_figures[_figures(words)]
-        if same := next((t for t in tasks[-_RECENT_TASKS:] if _is_alike(t.words, words)), None):
-            same.times.append(boundary)
-        else:
-            tasks.append(Task(words, [boundary]))
-    return [task for tasks in by_figures.values() for task in tasks]
+        if figures := run.settled("figures", boundary, partial(_figures_asked, run, boundary)):
+            by_figures[figures].append(boundary)
+    found: list[Task] = []
+    for alike in (each for each in by_figures.values() if len(each) > 1):
+        tasks: list[Task] = []
+        for boundary in alike:
+            words = (
+                briefing.derived(_words) if (briefing := run.briefing(boundary)) else frozenset()
+            )
+            if same := next((t for t in tasks[-_RECENT_TASKS:] if _is_alike(t.words, words)), None):
+                same.times.append(boundary)
+            else:
+                tasks.append(Task(words, [boundary]))
+        found += tasks
+    return found
+
+
+def _figures_asked(run: RunView, boundary: Boundary) -> str | None:
+    """A digest of those in its briefing. None unless that is a task, and it did not fail."""
+    briefing, result = run.briefing(boundary), run.result(boundary)
+    if not briefing or not briefing.whole or briefing.hashed:
+        return None
+    if result and reported_failure(result):
+        return None
+    if not any(len(text.encode()) >= _TASK_BYTES for text in briefing.columns.strings):
+        return None
+    return digest_of(sorted(_figures(briefing.derived(_words))))
 
 
 def _words(contents: Contents) -> frozenset[str]:
@@ -130,11 +146,7 @@ def _figures(words: frozenset[str]) -> frozenset[str]:
 def _under_a_history(run: RunView, boundaries: list[Boundary]) -> list[list[Boundary]]:
     """Turns in which the same job got the same answer, whatever history came with it."""
     by_figures: dict[frozenset[str], list[tuple[Task, frozenset[str]]]] = defaultdict(list)
-    for at, boundary in enumerate(boundaries):
-        neighbour = boundaries[at - 1 if at else 1]
-        job = job_in(run.briefing(boundary), run.briefing(neighbour))
-        if not job or not (answer := answer_of(run, boundary)):
-            continue
+    for boundary, job, answer in _with_rivals(run, boundaries):
         asked, answered = _words_in(job), _words_in(answer)
         known = by_figures[_figures(asked) | _figures(answered)]
         # "P-17 restarted" is said in many ways, but a review of P-17 changes with each draft.
@@ -147,6 +159,30 @@ def _under_a_history(run: RunView, boundaries: list[Boundary]) -> list[list[Boun
         else:
             known.append((Task(asked, [boundary]), answered))
     return [task.times for known in by_figures.values() for task, _ in known]
+
+
+def _with_rivals(run: RunView, boundaries: list[Boundary]) -> Iterator[tuple[Boundary, str, str]]:
+    """Each turn, with its job and answer, that has the same figures in those as another turn."""
+
+    @cache
+    def job(at: int) -> str:
+        neighbour = boundaries[at - 1 if at else 1]
+        return job_in(run.briefing(boundaries[at]), run.briefing(neighbour)) or ""
+
+    def figures(at: int, answer: str) -> str | None:
+        return digest_of(sorted(_figures(_words_in(f"{job(at)} {answer}")))) if job(at) else None
+
+    turns = []
+    for at, turn in enumerate(boundaries):
+        if answer := answer_of(run, turn):
+            work, before = partial(figures, at, answer), boundaries[at - 1].span_id
+            # The first turn is compared with the one after it, so it is never settled.
+            key = run.settled("job", turn, work, answer, before) if at else work()
+            turns.append((at, answer, key))
+    counts = Counter(key for _, _, key in turns)
+    return (
+        (boundaries[at], job(at), answer) for at, answer, key in turns if key and counts[key] > 1
+    )
 
 
 def _adds_little(one: frozenset[str], other: frozenset[str]) -> bool:
