@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from handspan.payloads.measure.measurer import PayloadMeasurer
 from handspan.payloads.privacy import redaction
 from handspan.payloads.privacy.redaction import assignments, redact, redact_data, shapes
+from handspan.payloads.privacy.redaction.prefilter import Prefilter, any_of
 from handspan.payloads.privacy.schema_text import redact_schema
 from tests import planted
 from tests.caps import capped
@@ -157,6 +158,12 @@ def test_clean_data_is_not_copied_and_ordinary_words_need_no_closer_look():
     data = {"key": "a", "max_tokens": 5, "note": "The key test passed: a secret token, a cookie."}
     assert cleaned(data) is data
     assert not redaction._ANYTHING.catches(as_json(data))
+
+
+def test_clues_that_share_their_start_match_what_each_does_alone():
+    whole = Prefilter(f"^{any_of(['app', 'apple', 'a.', ('ap', 'x|y'), ('ap', 'z+'), 'b'])}$")
+    assert all(map(whole.catches, ["app", "apple", "a.", "apx", "apy", "apzz", "b"]))
+    assert not any(map(whole.catches, ["", "a", "ap", "appl", "ab", "y", "apxz"]))
 
 
 PIECES = st.sampled_from(

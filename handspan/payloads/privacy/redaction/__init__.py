@@ -24,7 +24,6 @@ _AFTER_KEY = rf'(?: for| of)?(?: [a-z0-9_.-]+)?{names.BREAK}":'
 _NAMED = f"(?i:{names.CLUE}(?:{assignments.AFTER_NAME}|{entries.AFTER_NAME}|{_AFTER_KEY}))"
 _BY_NAME = (_NAMED, *assignments.CLUES, *entries.CLUES)
 _ANYTHING = Prefilter(*shapes.CLUES, *_BY_NAME, colours.CLUE)
-_SHAPED = Prefilter(*shapes.CLUES)
 _ASSIGNED = Prefilter(*_BY_NAME)
 _COLOURED = Prefilter(colours.CLUE)
 
@@ -57,9 +56,8 @@ def _secrets(text: str) -> Iterator[TextRange]:
 
 
 def _shaped(text: str) -> Iterator[TextRange]:
-    if _SHAPED.catches(text):
-        for pattern in shapes.patterns_for(text):
-            yield from (found.span(1) for found in pattern.finditer(text))
+    for pattern in shapes.patterns_for(text):
+        yield from (found.span(1) for found in pattern.finditer(text))
 
 
 def _hidden(text: str, ranges: Iterable[TextRange]) -> str:

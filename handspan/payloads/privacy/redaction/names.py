@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator
 
 from handspan.payloads.names import name_words
+from handspan.payloads.privacy.redaction.prefilter import any_of
 
 
 class Secrecy(enum.IntEnum):
@@ -107,7 +108,7 @@ _JOINED = re.compile(
     r"(.*?)(pass(?:words?|wd|phrase)|secrets?|credentials?|token|keys?|pwd)"
     rf"((?:key|{'|'.join(sorted(_QUALIFIERS))}){{0,2}})"
 )
-_ANY_QUALIFIER = "|".join(["[0-9]", *sorted(_QUALIFIERS)])
+_ANY_QUALIFIER = f"[0-9]|{any_of(_QUALIFIERS)}"
 _LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
 _TWO_HUMPS = re.compile("Git(?:Hub|Lab)|DevOps|OpenAI|DockerHub|SendGrid")
 """Services whose own spelling would be read as two words."""
@@ -117,22 +118,22 @@ _HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "api
 STEM = "p(?:ass|w)|se(?:cret|ss)|key|token|auth|c(?:red|ookie)"
 SHORT_STEM = "|".join(_SHORT_WORDS)
 """Every secret name holds one of these two, in some letter case."""
-SHORT_CLUE = f"(?:{'|'.join(sorted(_OF_SHORT_WORDS))})[_. -]?(?:{SHORT_STEM})"
+SHORT_CLUE = f"{any_of(_OF_SHORT_WORDS)}[_. -]?(?:{SHORT_STEM})"
 """For a prefilter, in place of `SHORT_STEM`, which `task` and `path` have too."""
 BREAK = r"(?:[^a-zA-Z0-9]|\\[bfnrt]|\\u00..)*"
 """What may stand between words, in a text or in its JSON."""
 
 
 def _clue() -> str:
-    owners = "|".join(sorted(_OF_KEYS | _OF_SOME_KEYS))
-    words = "|".join(sorted(_PASSWORDS | _SECRETS | _HEADER_WORDS))
-    of_tokens = "|".join(sorted(_OF_TOKENS))
+    owners = any_of(_OF_KEYS | _OF_SOME_KEYS)
+    words = any_of(_PASSWORDS | _SECRETS | _HEADER_WORDS)
+    of_tokens = any_of(_OF_TOKENS)
     cookie = "(?-i:[Ss]ess(?:ion)?id|SESS(?:ION)?ID)"
     # These words may take fewer endings, or `max_tokens` and `author` would match.
     closed = f"token|auth|pass|pwd?|{cookie}"
     return (
-        f"(?:{closed}|(?:{words}|{SHORT_CLUE}|(?:{owners}){BREAK}key|(?-i:[A-Z0-9]_KEY|okenS)"
-        f"|token(?:[a-rt-z0-9]|[_./-]+[a-z0-9])|(?:{of_tokens}){BREAK}tokens)(?:[_./-]*[a-z0-9])*)"
+        f"(?:{closed}|(?:{words}|{SHORT_CLUE}|{owners}{BREAK}key|(?-i:[A-Z0-9]_KEY|okenS)"
+        f"|token(?:[a-rt-z0-9]|[_./-]+[a-z0-9])|{of_tokens}{BREAK}tokens)(?:[_./-]*[a-z0-9])*)"
     )
 
 

@@ -6,6 +6,8 @@ import functools
 import re
 from collections.abc import Iterator
 
+from handspan.payloads.privacy.redaction.prefilter import Prefilter, any_of
+
 _ALNUM = "[A-Za-z0-9]"
 _BASE64 = "[A-Za-z0-9+/]"
 _HEX = "[a-fA-F0-9]"
@@ -166,17 +168,23 @@ _OTHERS = (
     (":AA", f"[0-9]:AA{_URLSAFE}{{33}}", r":(?<=\d{8}:)(AA[\w-]{33})(?![\w-])"),  # Telegram
 )
 
-CLUES = (
-    *(re.escape(prefix) + rest.removesuffix(r"\b") for prefix, rest in _KEYS),
-    rf"eyJ{_URLSAFE}{{8,}}\.",
+_KEY_CLUES = (
+    *((prefix, rest.removesuffix(r"\b")) for prefix, rest in _KEYS),
+    ("eyJ", rf"{_URLSAFE}{{8,}}\."),
+)
+_EACH_CLUE = (
+    *(re.escape(prefix) + rest for prefix, rest in _KEY_CLUES),
     *(clue for _, clue, _ in _OTHERS),
 )
+CLUES = (any_of(_KEY_CLUES), *_EACH_CLUE[len(_KEY_CLUES) :])
 """One of these occurs wherever a secret of these shapes does, also once it is written as JSON."""
 
 
 def patterns_for(text: str) -> Iterator[re.Pattern[str]]:
-    """Yields the patterns whose literal part occurs in `text`. Group 1 of each is a secret."""
-    return (_compiled(pattern) for literal, pattern in _PATTERNS if literal in text)
+    """Yields the patterns that may match in `text`. Group 1 of each is a secret."""
+    for prefilter, patterns in _GROUPS:
+        if prefilter.catches(text):
+            yield from (_compiled(pattern) for literal, pattern in patterns if literal in text)
 
 
 def _key(prefix: str, rest: str) -> tuple[str, str]:
@@ -198,3 +206,10 @@ _PATTERNS = (
     *(_key(prefix, rest) for prefix, rest in (*_KEYS, ("eyJ", _JWT))),
     *((literal, pattern) for literal, _, pattern in _OTHERS),
 )
+"""Each pattern with its literal part, in the order of `_EACH_CLUE`."""
+_GROUPED = 12
+_GROUPS = tuple(
+    (Prefilter(*_EACH_CLUE[at : at + _GROUPED]), _PATTERNS[at : at + _GROUPED])
+    for at in range(0, len(_PATTERNS), _GROUPED)
+)
+"""A prefilter rules out a dozen patterns in about the time that Python looks for one literal."""
