@@ -63,6 +63,8 @@ class ToolCalls:
 
     def unanswered(self, run_id: str | None = None) -> list[ToolCall]:
         """Returns the tool calls that never got a result, each once. None means every run."""
+        if not self._waiting:
+            return []
         return _given_up([a for a in self._waiting if run_id in (None, a.call.run.run_id)])
 
     def _asked(self, call: ModelCall) -> Iterator[_Asked]:

@@ -170,9 +170,13 @@ class OpenBoundary(SpanInRun, Captured):
         boundary: Boundary = _measuring().boundary_of(self, spanned, measurer, settings)
         return boundary
 
+    @property
+    def is_followed(self) -> bool:
+        return self.spec.framework is None and self.recorder.worker.flow is not None
+
     def on_measured(self, boundary: Boundary, briefing: Any, result: Any) -> None:
-        if self.spec.framework is None and (flow := self.recorder.worker.flow):
-            guarded("infer a handoff")(flow.declare)(self, boundary, briefing, result)
+        declare = self.recorder.worker.flow.declare
+        guarded("infer a handoff")(declare)(self, boundary, briefing, result)
 
 
 def error_message(error: BaseException) -> str | None:

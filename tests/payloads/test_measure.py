@@ -70,6 +70,17 @@ def test_many_at_once_are_measured_as_one_by_one_until_they_fill_a_batch():
         PayloadMeasurer().measure(*each) for each in given
     ]
     assert len(PayloadMeasurer().measure_some([(" word" * 120_000, None)] * 5)) == 2
+    light = PayloadMeasurer().measure_some(given, keep_data=False)
+    assert [each.payload for each in light] == [
+        PayloadMeasurer().measure(*each).payload for each in given
+    ]
+    assert {(each.data, each.has_data) for each in light} == {(None, False)}
+
+
+@pytest.mark.parametrize("before", ["See", "Voilà", "\ud800", "é" * 100_000], ids=len)
+def test_a_data_url_is_found_however_the_text_around_it_is_scanned(before):
+    text = serialize(f"{before} data:image/png;base64,{'Ab1+' * 400} here").text
+    assert text.endswith(" <image/png, 1200 bytes> here")
 
 
 def measured(make, **caps):

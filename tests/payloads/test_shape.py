@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handspan.payloads.measure import shape
 from handspan.payloads.measure.shape import _WORD, _least_share_of_words, sections, shape_of
 
 SENTENCE = "The customer was charged twice and should get a refund. "
@@ -78,6 +79,9 @@ PARTS = [
     "(a)",
     "-",
     "日本",
+    "\u3000",
+    "\ud800",
+    "?",
     " ",
     "\n",
 ]
@@ -88,3 +92,11 @@ def test_the_quick_share_of_words_is_never_above_the_true_one(parts):
     words = (text := "".join(parts)).split()
     share = sum(bool(_WORD.fullmatch(word)) for word in words) / max(len(words), 1)
     assert _least_share_of_words(text) <= share
+
+
+@pytest.mark.parametrize("mark", [": ", "=", " = ", "\t= ", "：", "**: "])
+def test_a_long_line_is_skipped_as_a_paragraph_only_if_it_has_no_key(mark):
+    for words in range(1, 7):
+        line = " ".join(["Word"] * words) + mark + "and so on " * 20
+        assert not (shape._is_paragraph(line) and shape._keyed(line))
+        assert len(sections(line)) == (words <= 4)

@@ -11,6 +11,7 @@ import threading
 import uuid
 from collections.abc import Iterable
 from pathlib import PurePosixPath
+from types import SimpleNamespace
 
 import pydantic
 import pytest
@@ -19,7 +20,9 @@ from hypothesis import strategies as st
 
 import handspan
 from handspan.payloads.measure.measurer import PayloadMeasurer
+from handspan.tracer import recorder
 from handspan.tracer.capture import snapshot
+from handspan.tracer.pipeline.sinks import Sinks
 from tests.caps import capped
 
 
@@ -88,6 +91,20 @@ def test_iterators_are_never_consumed(traced):
         total({"numbers": iter([1, 2]), "batch": Batch(rows=[3]), "file": io.StringIO("4")}) == 10
     )
     assert json.loads(traced()[0]["briefing"])["job"]["numbers"] == "<list_iterator>"
+
+
+def test_payloads_that_were_freed_are_read_again_if_inference_starts_meanwhile(traced, monkeypatch):
+    given, prepare = [], Sinks.prepare
+
+    def prepare_and_start(sinks, jobs):
+        prepare(sinks, jobs)
+        flow = SimpleNamespace(declare=lambda job, boundary, *sides: given.append(sides))
+        monkeypatch.setattr(recorder.current().worker, "flow", flow)
+
+    monkeypatch.setattr(Sinks, "prepare", prepare_and_start)
+    handspan.agent(lambda task: {"order_id": "A-1"})("Refund it.")
+    assert len(traced()) == 1
+    assert given == [({"task": "Refund it."}, {"order_id": "A-1"})]
 
 
 def test_cycles_become_a_marker():

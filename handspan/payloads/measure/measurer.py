@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from handspan.config import limits
 from handspan.config.charset import well_formed
@@ -50,10 +50,30 @@ class Measured:
     data: Any
     """The full value, before any cut or redaction. It must never be written anywhere or changed."""
     unseen: Collection[str]
+    has_data: bool = True
+    """False when `data` was freed, since nothing was going to read it."""
 
     @cached_property
     def contents(self) -> Contents:
         return Contents(self.data)
+
+
+class _Uncounted(NamedTuple):
+    """A value measured in all but its tokens."""
+
+    read: Serialized
+    argument: str | None
+    is_json: bool
+    is_none: bool
+    shape: Shape
+    stored: str
+    cut: bool
+    redacted: bool
+    chars: int
+    fields: tuple[str, ...]
+    types: tuple[str, ...]
+    heaviest: Sequence[tuple[str, int]]
+    """With their share of `chars`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,25 +102,31 @@ class PayloadMeasurer:
     def measure(self, value: Any, argument: str | None = None) -> Measured:
         """Measures one value. A string is counted as it is, and anything else as compact JSON."""
         read = serialize(value)
-        return self._measured(read, count_tokens(read.text, self.encoding), argument)
+        return self._counted(
+            self._uncounted(read, argument), count_tokens(read.text, self.encoding)
+        )
 
-    def measure_some(self, values: Iterable[tuple[Any, str | None]]) -> list[Measured]:
+    def measure_some(
+        self, values: Iterable[tuple[Any, str | None]], *, keep_data: bool = True
+    ) -> list[Measured]:
         """As `measure` for each value and its argument's name, at less cost.
 
         To bound the memory, it stops after the value that takes the text past `BATCH_CHARS`.
+        Without `keep_data`, each value is freed before the next is made, which spares the
+        processor's cache and the garbage collector.
         """
-        reads, arguments, chars = [], [], 0
+        waiting, chars = [], 0
         for value, argument in values:
-            reads.append(read := serialize(value))
-            arguments.append(argument)
+            waiting.append(self._uncounted(read := serialize(value), argument, keep_data))
             if (chars := chars + len(read.text)) > BATCH_CHARS:
                 break
-        counts = count_each([read.text for read in reads], self.encoding)
-        return list(map(self._measured, reads, counts, arguments))
+        counts = count_each([each.read.text for each in waiting], self.encoding)
+        return list(map(self._counted, waiting, counts, repeat(keep_data)))
 
-    def _measured(self, read: Serialized, counted: int, argument: str | None) -> Measured:
-        data, text = read.data, read.text
-        tokens = 0 if data is None else counted + round(counted * read.left_out)
+    def _uncounted(
+        self, read: Serialized, argument: str | None, keep_data: bool = True
+    ) -> _Uncounted:
+        data, text, unseen, weights, partial, left_out = read
         is_json = not isinstance(data, str)
         if is_json:
             safe = opened = redact_data(data, text)
@@ -109,11 +135,11 @@ class PayloadMeasurer:
         else:
             safe = kept = redact(text)
             opened = embedded_json(safe)
-            shape = "structured" if read.partial else _shape_of_text(text, safe, opened)
+            shape = "structured" if partial else _shape_of_text(text, safe, opened)
         if self.key:
             opened = with_hashed_keys(opened, self.key)
         if opened is not None:
-            sizes = (read.weights if opened is data and read.weights else Weights.of(opened)).sizes
+            sizes = (weights if opened is data and weights else Weights.of(opened)).sizes
         else:
             sizes = _sections(safe) if shape == "sectioned" and not self.key else {}
         if self.key:
@@ -122,24 +148,43 @@ class PayloadMeasurer:
             cut = len(stored) > limits.KEPT_TEXT_BYTES
         else:
             stored, cut = _within_limit(kept)
+        return _Uncounted(
+            read if keep_data else Serialized(None, text, unseen, None, partial, left_out),
+            argument,
+            is_json,
+            data is None,
+            shape,
+            stored,
+            cut,
+            kept != text,
+            len(kept),
+            tuple(islice(sizes, limits.LISTED_FIELDS)),
+            _types(opened),
+            _heaviest(sizes, len(kept)) if sizes else (),
+        )
+
+    def _counted(self, known: _Uncounted, count: int, has_data: bool = True) -> Measured:
+        data, text, unseen, _, partial, left_out = known.read
+        tokens = 0 if known.is_none else count + round(count * left_out)
         # A placeholder's count is never flagged as an estimate: `Payload.is_marker` relies on it.
-        is_rough = is_estimated(self.encoding) and (is_json or not read.partial)
+        is_rough = is_estimated(self.encoding) and (known.is_json or not partial)
         payload = Payload(
             tokens=tokens,
-            shape=shape,
-            text=None if self.key else stored,
-            outline=stored if self.key and not cut else None,
-            is_json=is_json,
-            argument=argument,
-            fields=tuple(islice(sizes, limits.LISTED_FIELDS)),
-            types=_types(opened),
-            heaviest=_heaviest(sizes, tokens, len(kept)),
-            cut=cut,
-            redacted=kept != text,
-            estimated=is_rough or read.left_out > 0 or len(text) > limits.MEASURED_CHARS,
-            partial=read.partial,
+            shape=known.shape,
+            text=None if self.key else known.stored,
+            outline=known.stored if self.key and not known.cut else None,
+            is_json=known.is_json,
+            argument=known.argument,
+            fields=known.fields,
+            types=known.types,
+            heaviest=_shares(known.heaviest, tokens, known.chars),
+            cut=known.cut,
+            redacted=known.redacted,
+            estimated=is_rough or left_out > 0 or len(text) > limits.MEASURED_CHARS,
+            partial=partial,
         )
-        return Measured(payload, {argument: data} if argument else data, read.unseen)
+        whole = {known.argument: data} if known.argument and has_data else data
+        return Measured(payload, whole, unseen, has_data)
 
 
 def _shape_of_text(text: str, safe: str, opened: Any) -> Shape:
@@ -179,12 +224,11 @@ def _sections(text: str) -> dict[str, int]:
     return sizes
 
 
-def _heaviest(sizes: dict[str, int], tokens: int, chars: int) -> tuple[tuple[str, int], ...]:
-    """Up to three parts, none inside another. Tokens are shared out by length, not recounted."""
-    if tokens < _WEIGHED_FROM_TOKENS or not sizes:
-        return ()
+def _heaviest(sizes: dict[str, int], chars: int) -> list[tuple[str, int]]:
+    """Up to three parts, none inside another, with their characters."""
     heavy = [part for part in sizes.items() if part[1] * 10 >= chars]
-    heavy = sorted(heavy, key=itemgetter(1), reverse=True)[:30]
+    heavy.sort(key=itemgetter(1), reverse=True)
+    del heavy[30:]
     chosen: list[tuple[str, int]] = []
     outer: tuple[str, ...] = ()
     for name, size in heavy:
@@ -192,9 +236,19 @@ def _heaviest(sizes: dict[str, int], tokens: int, chars: int) -> tuple[tuple[str
             continue
         inside = f"{name}."
         # A wrapper whose weight is mostly one inner field is named by that field.
-        if not [
-            other for other, part in heavy if part * 3 >= size * 2 and other.startswith(inside)
-        ]:
-            chosen.append((name, min(round(tokens * size / chars), tokens)))
+        for other, part in heavy:
+            if part * 3 >= size * 2 and other.startswith(inside):
+                break
+        else:
+            chosen.append((name, size))
             outer += (inside,)
-    return tuple(chosen[:3])
+    return chosen[:3]
+
+
+def _shares(
+    parts: Sequence[tuple[str, int]], tokens: int, chars: int
+) -> tuple[tuple[str, int], ...]:
+    """Tokens are shared out by length, not recounted."""
+    if tokens < _WEIGHED_FROM_TOKENS or not parts:
+        return ()
+    return tuple([(name, min(round(tokens * size / chars), tokens)) for name, size in parts])

@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from handspan.payloads.privacy.redaction.prefilter import Prefilter, is_scanned_in_place
+
 ENCODED_FROM_CHARS = 1024
 FLOATS_FROM = 256
 INTEGERS_FROM = 10_000
@@ -18,6 +20,7 @@ INTEGERS_FROM = 10_000
 _SAMPLES = 32
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,80})(?:;[\w=.-]{1,40}){0,3}?;base64,")
 _EMBEDDED = re.compile(rf"{_DATA_URL.pattern}([A-Za-z0-9+/=]{{{ENCODED_FROM_CHARS},}}+)")
+_URL_END = Prefilter(";base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_=\r\n-]++")
 _SIGNATURES = (
     (0, b"\x89PNG", "image/png"),
@@ -76,7 +79,10 @@ def without_data_urls(text: str) -> str:
 
 
 def may_be_in(text: str) -> bool:
-    return len(text) >= ENCODED_FROM_CHARS and (";base64," in text or encoded(text) is not None)
+    if len(text) < ENCODED_FROM_CHARS:
+        return False
+    has_url = _URL_END.catches(text) if is_scanned_in_place(text) else ";base64," in text
+    return has_url or encoded(text) is not None
 
 
 def is_numeric_array(items: Sequence[Any]) -> bool:

@@ -17,6 +17,7 @@ from handspan.config.charset import well_formed
 from handspan.payloads.measure import media
 from handspan.payloads.measure.media import may_be_in
 from handspan.payloads.measure.plain import PRINTABLE_INT, Items, Members, Plain
+from handspan.payloads.privacy.redaction.prefilter import is_scanned_in_place
 
 NAME_CHARS = 80
 
@@ -187,7 +188,7 @@ class Serialized(NamedTuple):
 
 def serialize(value: Any) -> Serialized:
     if isinstance(value, str) and len(value) <= limits.MEASURED_CHARS and not may_be_in(value):
-        value = well_formed(value)
+        value = value if is_scanned_in_place(value) else well_formed(value)
         return Serialized(value, value)
     if weights := Weights.if_plain(value):
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from itertools import filterfalse
 from typing import Any
 
@@ -24,11 +25,20 @@ _PATH = re.compile(r"(?:~?/|\.{1,2}/|[A-Za-z]:\\).*(?:\.\w{1,5}|/)")
 _UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}]")
 SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
 _WORD = re.compile(r"[\"'(¿¡«“*]{0,3}[^\W\d_][^\s\d_=(){}\[\]<>/\\|@]*\)?[.,;:]?")
+_IN_WORDS = string.ascii_letters + "\"'-.,;:!*`"
+_SAMPLE_CHARS = 2000
+_ROOMY_WORD_CHARS = 16
+# One bit for each thing that a byte of UTF-8 may be.
+_SPACE, _LETTER, _SAFE, _DOUBTFUL, _MAYBE_SPACE = 1, 2, 4, 8, 16
 _KINDS = bytes(
-    ord(
-        "a" if byte.isalpha() else " " if byte.isspace() else "." if byte in b"\"'-.,;:!*`" else "?"
-    )
-    for byte in (bytes([code]) for code in range(256))
+    (_SPACE if char in string.whitespace else _SAFE if char in _IN_WORDS else _DOUBTFUL)
+    | _LETTER * (char in string.ascii_letters)
+    | _MAYBE_SPACE * (char.isspace() if char.isascii() else char >= "\xc0")
+    for char in map(chr, range(256))
+)
+_LETTERS, _DOUBTS, _GAPS = (
+    int.from_bytes(bytes([kind]) * 4 * (2 * _SAMPLE_CHARS + 1))
+    for kind in (_LETTER, _DOUBTFUL, _MAYBE_SPACE)
 )
 _LONG_STRING_CHARS = 200
 _JUDGED_CHARS = 200_000
@@ -47,14 +57,15 @@ _KEYED = re.compile(
     r"(?::[*`]{0,2}(?:[ \t]++|$)|：|[ \t]?=[ \t]?)(?P<value>.*)"
 )
 _ITEM = re.compile(r"(?:[-*•+]|\d{1,3}[.)])[ \t]+\S|\|.*\|")
+_TOO_MANY_FOR_A_KEY = re.compile(r"(?:[^ :=]*+ ){5}")
 _INLINE_PAIR = re.compile(r"(?:^|[,;| ] ?)[A-Za-z_]\w{0,40}(?:=|: )[^\s=]")
 
 
 def is_label(text: str) -> bool:
     """Whether the text is one value, such as a label, a number or a path, and not prose."""
-    words = text.split(maxsplit=_TITLE_WORDS)
-    if len(words) > _TITLE_WORDS:
+    if not _has_at_most(_TITLE_WORDS, text):
         return False
+    words = text.split()
     is_unspaced = not text.isascii() and _UNSPACED_SCRIPT.search(text, 0, 200)
     if is_unspaced and not text.startswith(("/", "http")):
         return len(text) <= 10 and not text.endswith(SENTENCE_ENDS)
@@ -70,7 +81,8 @@ def reads_as_sentences(text: str, lines: list[str]) -> bool:
     """Whether the text is prose, and not code, a table, a log or a bare list."""
     if _CODE.match(text):
         return False
-    sample = text[:2000] + " " + text[len(text) // 2 :][:2000]
+    middle = len(text) // 2
+    sample = f"{text[:_SAMPLE_CHARS]} {text[middle : middle + _SAMPLE_CHARS]}"
     is_finished = text.endswith(SENTENCE_ENDS)
     is_list = (len(lines) > 2 and _has_at_most(len(lines) * _LABEL_WORDS, text)) or (
         not is_finished and _has_at_most(text.count(",") * 2, text)
@@ -89,18 +101,22 @@ def reads_as_sentences(text: str, lines: list[str]) -> bool:
 
 
 def _has_at_most(words: int, text: str) -> bool:
+    # `split` copies the rest of the text, so the start is tried first.
+    if len(text[: (words + 1) * _ROOMY_WORD_CHARS].split(maxsplit=words)) > words:
+        return False
     return len(text.split(maxsplit=words)) <= words
 
 
-def _least_share_of_words(text: str) -> float:
+def _least_share_of_words(sample: str) -> float:
     """A lower bound, which settles ordinary text in Latin letters without splitting it.
 
-    What starts with a letter is a `_WORD`, unless it has a doubtful character. Such a character
-    may also be a kind of space, and so make one more word.
+    What starts with a letter is a `_WORD`, unless a doubtful character follows one of its safe
+    ones. The sample is read as one integer, so that one shift compares every byte with the next.
     """
-    kinds = text.encode(errors="replace").translate(_KINDS)
-    doubts = kinds.translate(None, b"a.")
-    return (kinds.count(b" a") - doubts.count(b" ?")) / (len(doubts) + 1)
+    kinds = int.from_bytes(sample.encode(errors="replace").translate(_KINDS))
+    pairs = kinds & kinds >> 7  # A byte on and a bit up: `_SPACE` to `_LETTER`, `_SAFE` to doubt.
+    words = (pairs & _LETTERS).bit_count() - (pairs & _DOUBTS).bit_count()
+    return words / ((kinds & _GAPS).bit_count() + 1)
 
 
 def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
@@ -114,9 +130,9 @@ def embedded_json(text: str) -> dict[str, Any] | list[Any] | None:
     else:
         # Search only the first half: JSON that starts later cannot be most of the text.
         starts = [at for mark in "{[" if (at := text.find(mark, 0, len(text) // 2 + 1)) >= 0]
-        if not starts:
+        if not starts or not _OPENING.match(text, start := min(starts)):
             return None
-        start, end = min(starts), max(text.rfind("}"), text.rfind("]")) + 1
+        end = max(text.rfind("}"), text.rfind("]")) + 1
     # A line such as "Here is the result:" around it does not make it prose.
     framing = len(text) - (end - start)
     if end <= start or framing > max(end - start, 80 if fence else 0):
@@ -165,10 +181,11 @@ def sections(text: str) -> list[tuple[str, str]]:
     open_section: list[str] | None = None
     for line in text.splitlines():
         line = line.strip()
-        if heading := _HEADING.fullmatch(line):
+        is_marked = not _is_paragraph(line)
+        if is_marked and (heading := _HEADING.fullmatch(line)):
             open_section = [re.sub(r"</?[\w-]+>", "", line)] if heading["tag"] else []
             found.append((heading[heading.lastgroup or 0].strip(" :*#"), open_section))
-        elif keyed := _keyed(line):
+        elif is_marked and (keyed := _keyed(line)):
             value = keyed["value"].strip(" *`")
             if value and open_section is not None:
                 open_section.append(line)
@@ -186,9 +203,9 @@ def _keyed(line: str) -> re.Match[str] | None:
 
 def _is_paragraph(line: str) -> bool:
     """Whether a line is plainly neither a heading nor a key, so three patterns can be skipped."""
-    if len(line) < _KEY_CHARS or not line[0].isalpha():
+    if len(line) < _KEY_CHARS or not line[0].isalpha() or "：" in (start := line[:_KEY_CHARS]):
         return False
-    return not (":" in (start := line[:_KEY_CHARS]) or "=" in start or "：" in start)
+    return not (":" in start or "=" in start) or _TOO_MANY_FOR_A_KEY.match(start) is not None
 
 
 def text_shape(text: str) -> Shape:
@@ -198,7 +215,7 @@ def text_shape(text: str) -> Shape:
         return "empty"
     if is_label(text):
         return "structured"
-    lines = [stripped for line in text.splitlines() if (stripped := line.strip())]
+    lines = list(filter(None, map(str.strip, text.splitlines())))
     headings = keys = laid_out = code = keyed_sentences = 0
     fenced = False
     for line in lines:

@@ -66,6 +66,11 @@ class Captured:
     error_type: str | None = None
     error: str | None = None
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether `on_measured` is to be called."""
+        return False
+
     def on_measured(self, boundary: Boundary, briefing: Any, result: Any) -> None:
         """Called once it has ended, with the whole of its payloads."""
 

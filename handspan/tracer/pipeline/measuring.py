@@ -12,7 +12,7 @@ from handspan.config.settings import INVOCATION_VARIABLE, Settings
 from handspan.conventions.messages import measuring
 from handspan.conventions.messages.flat import Said
 from handspan.model import attributes as attr
-from handspan.model.records import Boundary, Message, Payload
+from handspan.model.records import Boundary, Contract, Message, Payload
 from handspan.payloads.measure.measurer import Measured, PayloadMeasurer
 from handspan.payloads.measure.plain import Plain
 from handspan.payloads.names import ANY_FIELD, is_identifier_name
@@ -24,11 +24,17 @@ from handspan.tracer.pipeline.job import Captured
 _OF_RECORDS = ("model_fields", "__dataclass_fields__")
 
 
-def measure_ahead(ended: list[Captured], measurer: PayloadMeasurer) -> None:
+def measure_ahead(ended: list[Captured], measurer: PayloadMeasurer, settings: Settings) -> None:
     """Measures the payloads of many that have ended in one go, for `boundary_of` to find."""
     wanted = [(c, c.briefing, c.argument) for c in ended if not c.measured]
     wanted += [(c, c.result, None) for c in ended if c.result is not None and not c.pieces]
-    found = measurer.measure_some((thaw(taken), argument) for _, taken, argument in wanted)
+    found = measurer.measure_some(
+        ((thaw(taken), argument) for _, taken, argument in wanted),
+        keep_data=any(
+            c.is_followed or _has_terms(settings.contract_for(c.spec.agent, c.spec.contract))
+            for c in ended
+        ),
+    )
     for (captured, taken, argument), measured in zip(wanted, found, strict=False):
         captured.measured += ((taken, argument, measured),)
 
@@ -42,6 +48,10 @@ def enclosing_briefings(captured: Captured, measurer: PayloadMeasurer) -> Iterat
     while parent is not None:
         yield measurer.measure(thaw(parent.briefing), parent.argument).payload
         parent = parent.parent
+
+
+def _has_terms(contract: Contract) -> bool:
+    return bool(contract.requires or contract.keeps)
 
 
 def _measured(
@@ -58,6 +68,11 @@ def boundary_of(
 ) -> Boundary:
     spec = captured.spec
     is_closed = spanned["end_ns"] is not None
+    contract = settings.contract_for(spec.agent, spec.contract)
+    is_followed = captured.is_followed
+    if is_followed or _has_terms(contract):
+        # The first model call, or an adapter, may have made it so since `measure_ahead`.
+        captured.measured = tuple([each for each in captured.measured if each[2].has_data])
     taken, argument = captured.briefing, captured.argument
     briefing = _measured(captured, taken, argument, measurer)
     status = captured.status if is_closed else "unfinished"
@@ -65,7 +80,6 @@ def boundary_of(
     # Keep an open boundary's measurements, since it is spooled again when it ends.
     captured.measured = () if is_closed else ((taken, argument, briefing),)
 
-    contract = settings.contract_for(spec.agent, spec.contract)
     required, kept = contract.requires or (), contract.keeps or ()
     missing = _missing(captured, required, briefing) if required else ()
     lost = _lost(captured, kept, briefing, result) if kept and status == "ok" else ()
@@ -97,7 +111,7 @@ def boundary_of(
         lost=lost,
         facts=known,
     )
-    if is_closed:
+    if is_closed and is_followed:
         captured.on_measured(boundary, briefing.data, result and result.data)
     if boundary.is_over_budget(contract, settings.budget_for(contract)):
         known[attr.OVER_BUDGET] = True  # `known` is `boundary.facts`, and is not yet shared.

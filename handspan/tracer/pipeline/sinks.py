@@ -41,7 +41,7 @@ class _Estimating(PayloadMeasurer):
 
     def measure(self, value: Any, argument: str | None = None) -> Measured:
         read = serialize(value)
-        measured = self._measured(read, self.count(read.text), argument)
+        measured = self._counted(self._uncounted(read, argument), self.count(read.text))
         return replace(measured, payload=replace(measured.payload, estimated=True))
 
 
@@ -79,7 +79,8 @@ class Sinks:
         """Measures the next jobs' payloads in one batch, which is cheaper than one at a time."""
         try:
             self._measurer = self._measurer or PayloadMeasurer.of(self._settings)
-            measure_ahead([job for job in jobs if isinstance(job, Captured)], self._measurer)
+            ended = [job for job in jobs if isinstance(job, Captured)]
+            measure_ahead(ended, self._measurer, self._settings)
         except BaseException as error:  # `take` meets the error again, and loses only that job.
             pass_on_interruption(error)
 

@@ -45,7 +45,8 @@ class Wakeup:
 _UNFINISHED_AFTER_SECONDS = 1.0
 _GATHER_SECONDS = 0.05
 _PAUSE_SECONDS, _PATIENT_PAUSES = 0.005, 400
-_WRITE_EVERY_BYTES = limits.MIB // 2
+_WRITE_EVERY_BYTES = limits.MIB
+"""Each batch costs about a millisecond, to get the vocabulary back into the processor's cache."""
 _QUEUE_FULL = (
     "an event loop makes calls faster than they can be written. Some records are dropped, and "
     "counted; the program is not affected."
