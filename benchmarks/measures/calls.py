@@ -11,7 +11,7 @@ from benchmarks.plan import Plan, verify
 from benchmarks.processes import metered, new_home
 from benchmarks.programs.calling import WARM_UP
 from benchmarks.sink import listening
-from benchmarks.tables import Detail, Outcome, Target, at_most
+from benchmarks.tables import Detail, Outcome, Target, at_most, figure
 
 Costs = dict[str, float]
 _COLUMNS = {
@@ -66,5 +66,7 @@ def _targets(costs: dict[str, Costs]) -> list[Target]:
     for kind in KINDS if peers else ():
         key, measure = f"process {kind}", f"Whole process, {kind}"
         least, lightest = min((cost[key], label) for label, cost in peers.items())
-        targets.append(at_most(1.25, measure, ours[key], least, "µs", lightest))
+        target = at_most(1.25, measure, ours[key], least, "µs", lightest)
+        child = f"{figure(ours['children'])} µs in the loading child"
+        targets.append(target._replace(handspan=f"{target.handspan}, and {child}"))
     return targets
