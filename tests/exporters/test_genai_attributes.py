@@ -66,6 +66,7 @@ def clerk():
         boundary.result({"city": "Lyon"})
 
 
+@pytest.mark.slowest
 def test_content_gives_whole_requests_as_genai_messages_and_they_import_as_before(sent, cli):
     agent, first, second = sent(clerk, content=True)
 
@@ -128,3 +129,37 @@ def test_an_agent_names_the_provider_only_if_all_its_own_calls_do(sent):
         "two": None,
         "unknown": None,
     }
+
+
+@pytest.mark.slowest
+def test_a_real_clients_call_names_its_server_cloud_and_cache_writes(program):
+    usage = {"input_tokens": 5, "output_tokens": 2, "cache_creation_input_tokens": 900}
+    reply = {"type": "message", "role": "assistant", "content": [], "usage": usage}
+    answer = 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
+    with collector(answer=lambda _: answer) as (model_url, _), collector() as (url, spans):
+        ran = program(
+            f"""
+            import anthropic, handspan
+            handspan.instrument()
+            client = anthropic.AnthropicVertex(
+                base_url="{model_url}", region="global", project_id="shop", access_token="dummy"
+            )
+            with handspan.boundary("clerk"):
+                client.messages.create(
+                    model="claude-sonnet-4-6",
+                    max_tokens=9,
+                    messages=[{{"role": "user", "content": "Hi."}}],
+                )
+            assert handspan.flush(30)
+            """,
+            OTEL_EXPORTER_OTLP_ENDPOINT=url,
+        )
+    assert ran.code == 0, ran.err
+    call, agent = map(attributes, spans)
+    assert call.items() >= {
+        ("server.address", "127.0.0.1"),
+        ("server.port", int(model_url.rpartition(":")[2])),
+        ("gen_ai.usage.cache_creation.input_tokens", 900),
+        ("gen_ai.provider.name", "gcp.vertex_ai"),
+    }
+    assert agent["gen_ai.provider.name"] == "gcp.vertex_ai"
