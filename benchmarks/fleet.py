@@ -126,7 +126,7 @@ def measure_scans(engine, settings, held):
         count = store.counts()["boundaries"]
         print(f"Reading all of {count:,} stored boundaries")
         for step, read in {
-            "the index of runs, once": lambda: current_index(store, settings),
+            "the index of runs, once": lambda: current_index(store),
             "habits, before each check": store.result_types,
             "revision, at each poll of a page": store.revision,
             "a page of runs": lambda: store.index().page(Choice(), 50),

@@ -11,7 +11,6 @@ from benchmarks.large_store import RUN_BOUNDARIES, build
 from benchmarks.plan import Plan, verify
 from benchmarks.processes import new_home
 from benchmarks.tables import Detail, Outcome
-from handspan.config.settings import Settings
 from handspan.dashboards.live.indexing import current_index
 from handspan.model.records import run_id_from
 from handspan.store import open_store
@@ -35,7 +34,7 @@ def measure(plan: Plan) -> Outcome:
             home = new_home(plan, f"pages-{size}")
             build(home / STORE, size)
             with open_store(home / STORE) as store:
-                current_index(store, Settings())
+                current_index(store)
             ports[size] = stack.enter_context(servers.handspan(home)).port
         for name, path in _PAGES.items():
             taken = [[_milliseconds(ports[n], path, n) for n in sizes] for _ in range(rounds)]

@@ -47,17 +47,16 @@ SELECT hop, min(sender), min(agent), count(*), {_COUNT("ending = 'error'")},
     {_COUNT("{is_running}")}, sum(coalesce(briefing_tokens, 0)), sum({_TOKENS}), {_STANDINGS},
     {_COUNT("standing <> '' AND result_shape IN ('structured', 'sectioned')")},
     {_COUNT("budget > 0 AND result_shape = 'prose'")},
-    sum(CASE WHEN budget > 0 THEN {_TOKENS} ELSE 0 END), sum(declared), sum(kept)
+    sum(CASE WHEN budget > 0 THEN {_TOKENS} ELSE 0 END), sum(declared), sum(kept),
+    {_COUNT("is_breached")}
 FROM {{crossing}} GROUP BY hop ORDER BY min(({_ORDER}))
 """
 LARGEST_RESULTS = f"""
 SELECT hop, max(({_TOKENS}, {_LOAD}, budget)) FROM {_RESULTS} GROUP BY hop
 ORDER BY max(({_LOAD}, {_TOKENS})) DESC, min(({_ORDER}))
 """
-MEDIAN_HANDED_ON = """
-SELECT {low_median[result_tokens]} FROM {crossing} WHERE budget > 0
-"""
-FAULTS_AT_HOPS = "SELECT DISTINCT fault, harm, hop, loser_hop FROM {hit}"
+MEDIAN_HANDED_ON = "SELECT {low_median[result_tokens]} FROM {crossing} WHERE budget > 0"
+FAULTS_AT_HOPS = "SELECT DISTINCT fault, harm, hop, loser_hop, loss <> '' FROM {hit}"
 FIELDS_LOST = f"""
 SELECT hop, {_COUNT("loss = 'declared'")}, {_COUNT("loss = 'other'")}
 FROM (SELECT DISTINCT run_id, place, hop, loss, field FROM {{hit}} WHERE loss <> '') GROUP BY hop
@@ -150,10 +149,10 @@ _FIRST_SEEN = "min((run_start_ns, run_id, turn))"
 ACCOUNTS_BY_AGENT = f"""
 SELECT agent, {_sums(ACCOUNT_TERMS)} FROM {{account}} GROUP BY agent ORDER BY {_FIRST_SEEN}
 """
-SPEND_BY = {
-    key: f"SELECT {key}, {_sums(SPEND_TERMS)} FROM {{usage}} GROUP BY {key} ORDER BY {_FIRST_SEEN}"
-    for key in ("agent", "model", "hop")
-}
+SPEND = f"""
+SELECT hop, agent, model, {_sums(SPEND_TERMS)} FROM {{usage}}
+GROUP BY hop, agent, model ORDER BY {_FIRST_SEEN}
+"""
 # A run's row of a bill needs none of the terms of agents.
 BILL_TERMS = tuple(term for term in ACCOUNT_TERMS if not re.match("whole|paired|returned", term))
 COSTLIEST_RUNS = f"""

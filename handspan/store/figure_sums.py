@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from handspan.store import figure_queries as queries
 from handspan.store.figures import Crossing
@@ -54,10 +55,26 @@ class HopCounts(NamedTuple):
     handed_on_tokens: int
     declared: int
     kept: int
+    breached: int
 
     @property
     def results(self) -> int:
         return self.over + self.near + self.within + self.answer
+
+
+class FaultAtHop(NamedTuple):
+    fault: int
+    harm: int
+    hop: int
+    loser_hop: int
+    is_loss: bool
+
+
+class Spent(NamedTuple):
+    hop: int
+    agent: str | None
+    model: str | None
+    terms: Terms
 
 
 class Place(NamedTuple):
@@ -112,7 +129,10 @@ class FigureSums(ABC):
 
     def hops(self) -> list[HopCounts]:
         """In the order in which each was first seen."""
-        return [HopCounts(*row) for row in self._ask(queries.HOPS)]
+        return [
+            HopCounts(*(0 if each is None else each for each in row))
+            for row in self._ask(queries.HOPS)
+        ]
 
     def largest_results(self) -> dict[int, tuple[int, int]]:
         """The size and budget of each hop's. The hop that is furthest over budget comes first."""
@@ -123,9 +143,8 @@ class FigureSums(ABC):
         median: int | None = self._ask(queries.MEDIAN_HANDED_ON)[0][0]
         return median
 
-    def faults_at_hops(self) -> list[tuple[int, int, int, int]]:
-        """Each distinct `fault`, `harm`, `hop` and `loser_hop`."""
-        return self._ask(queries.FAULTS_AT_HOPS)
+    def faults_at_hops(self) -> list[FaultAtHop]:
+        return [FaultAtHop(*row) for row in self._ask(queries.FAULTS_AT_HOPS)]
 
     def fields_lost(self) -> dict[int, tuple[int, int]]:
         """By hop: the declared ones that `kept` still counts, and the undeclared ones."""
@@ -139,14 +158,15 @@ class FigureSums(ABC):
     def medians_in_turn(self, hops: Collection[int], stretches: int) -> dict[int, dict[int, int]]:
         """By hop, the median result of each even stretch from 0, and of its halves at -2 and -1."""
         medians: dict[int, dict[int, int]] = defaultdict(dict)
-        for hop, part, size in self._ask(queries.MEDIANS_IN_TURN, hops=hops, stretches=stretches):
+        rows = self._ask(queries.MEDIANS_IN_TURN, hops=hops, stretches=stretches) if hops else ()
+        for hop, part, size in rows:
             medians[hop][part] = size
         return medians
 
     def by_size(self, ranks: Mapping[int, Iterable[int]]) -> dict[tuple[int, int], Sized]:
         """For each hop, the results of those ranks, from 0 for its smallest."""
         wanted = [hop + rank for hop in ranks for rank in ranks[hop]]
-        rows = self._ask(queries.BY_SIZE, hops=ranks, ranks=wanted)
+        rows = self._ask(queries.BY_SIZE, hops=ranks, ranks=wanted) if wanted else ()
         return {(hop, rank): Sized(*rest) for hop, rank, *rest in rows}
 
     def furthest_over(self, hops: Collection[int], most: int) -> dict[int, list[Sized]]:
@@ -163,7 +183,7 @@ class FigureSums(ABC):
     def worst_boundaries(self, harms: Harms, most: int) -> list[tuple[str, str]]:
         """Each as its run's id and its own. By worst finding, and then by fullest budget."""
         given = {"wrong": harms.went_wrong, "harms": harms.none, "most": most}
-        return self._ask(queries.WORST_BOUNDARIES, **given)
+        return self._ask(queries.WORST_BOUNDARIES, **given) if most else []
 
     def worst_runs(self, harms: Harms, most: int) -> WorstRuns:
         """The most findings of the worst kind first; of equals, the newest."""
@@ -179,13 +199,14 @@ class FigureSums(ABC):
         return {Place(*row[:2]): Crossing(*row[1:]) for row in rows}
 
     def accounts_by_agent(self) -> dict[str | None, Terms]:
-        """Here and in the next, keys are in the order in which each was first seen."""
+        """Here and in the next, they are in the order in which each was first seen."""
         rows = self._ask(queries.ACCOUNTS_BY_AGENT)
         return {agent: _named(queries.ACCOUNT_TERMS, sums) for agent, *sums in rows}
 
-    def spend_by(self, key: Literal["agent", "model", "hop"]) -> dict[Any, Terms]:
-        rows = self._ask(queries.SPEND_BY[key])
-        return {value: _named(queries.SPEND_TERMS, sums) for value, *sums in rows}
+    @cached_property
+    def spent(self) -> list[Spent]:
+        rows = self._ask(queries.SPEND)
+        return [Spent(*row[:3], _named(queries.SPEND_TERMS, row[3:])) for row in rows]
 
     def costliest_runs(self, most: int | None) -> tuple[int, list[tuple[str, str | None, Terms]]]:
         """How many runs there are, and the id, name and sums of those with the most tokens."""

@@ -4,10 +4,11 @@ Users' text only ever enters as a parameter. A search's terms enter as their num
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 PARAMETER = re.compile(r"\$(\w+)")
+_SUMMED = ("sender", "agent", "ending", "result_tokens")
 
 
 class Dialect(NamedTuple):
@@ -16,13 +17,12 @@ class Dialect(NamedTuple):
     """The column of `entries` by which a few of them are read most cheaply."""
     has_terms: str
     """Whether an entry has all the `{count}` terms in `{terms}`."""
-    crossings: str
-    """A row for each boundary of the entries that pass `{where}`."""
+    unnested: Callable[[str, Sequence[str], str], str]
+    """As in the dialect of `figure_queries.py`."""
     each: str
     """The function that makes rows of a list."""
     has: str
     """The function that says whether a list has a member."""
-    low_median: str
 
 
 NEAR = """
@@ -55,21 +55,10 @@ SELECT run_id, shown_name, label, start_ns, took_part, field, source, times FROM
 """
 
 _COUNT = "count(CASE WHEN {} THEN 1 END)".format
-_HANDED_ON = "standing IN ('over', 'near', 'within')"
 SUMS = f"""
-SELECT * FROM (
-    SELECT count(*) AS n_runs, {_COUNT("boundaries + errors + warnings + notes > 0")} AS n_judged
-    FROM {{entries}} WHERE {{chosen}}
-) AS r CROSS JOIN (
+SELECT * FROM (SELECT count(*) AS n_runs FROM {{entries}} WHERE {{chosen}}) AS r CROSS JOIN (
     SELECT count(*) AS n_boundaries, count(DISTINCT agent) AS n_agents,
-        count(DISTINCT (sender, agent)) AS n_hops, {_COUNT("ending = 'error'")} AS n_failed,
-        {_COUNT("ending IN ('unfinished', 'unjudged')")} AS n_unfinished,
-        {_COUNT("ending = 'unjudged'")} AS n_unjudged, sum(tokens) AS n_tokens,
-        {_COUNT("standing = 'over'")} AS n_over, {_COUNT("standing = 'near'")} AS n_near,
-        {_COUNT("standing = 'within'")} AS n_within, {_COUNT("standing = 'answer'")} AS n_answer,
-        sum(CASE WHEN {_HANDED_ON} THEN tokens END) AS n_handed_on,
-        {{low_median}} AS n_median,
-        {_COUNT(f"{_HANDED_ON} AND is_prose")} AS n_prose
+        {_COUNT("ending = 'error'")} AS n_failed, sum(result_tokens) AS n_tokens
     FROM ({{crossings}}) WHERE {{covered}}
 ) AS b CROSS JOIN (
     SELECT {_COUNT("severity = 'error'")} AS n_errors,
@@ -137,6 +126,6 @@ def written(
         key, entries = dialect.key, dialect.entries
         conditions.append(f"{key} IN (SELECT {key} FROM {entries} WHERE {' OR '.join(ways)})")
     chosen = " AND ".join(["true", *conditions])
-    parts["crossings"] = dialect.crossings.format(where=chosen)
-    parts["low_median"] = dialect.low_median.format(f"CASE WHEN {_HANDED_ON} THEN tokens END")
+    of_chosen = f"run_id IN (SELECT run_id FROM {dialect.entries} WHERE {chosen})"
+    parts["crossings"] = dialect.unnested("crossing", _SUMMED, of_chosen)
     return template.format(**parts, chosen=chosen)

@@ -70,22 +70,10 @@ class Sums(NamedTuple):
     """Over all chosen runs. With an agent chosen, over what it sends or receives in them."""
 
     runs: int
-    judged_runs: int
-    """Those with a boundary or a finding."""
     boundaries: int
     agents: int
-    hops: int
     failed: int
-    unfinished: int
-    unjudged: int
     result_tokens: int
-    over: int
-    near: int
-    within: int
-    answer: int
-    handed_on_tokens: int
-    median_tokens: int | None
-    prose: int
     findings: dict[Severity, int]
 
 
@@ -149,10 +137,9 @@ class RunIndex(ABC):
 
     def sums(self, choice: Choice) -> Sums:
         [row] = self._ask(queries.SUMS, choice)
-        *figures, errors, warnings, notes = (int(figure or 0) for figure in row)
-        named: dict[str, Any] = dict(zip(Sums._fields, figures, strict=False))
-        sums = Sums(**named, findings=dict(zip(SEVERITIES, (errors, warnings, notes), strict=True)))
-        return sums if sums.over + sums.near + sums.within else sums._replace(median_tokens=None)
+        runs, boundaries, agents, failed, tokens, *found = (int(figure or 0) for figure in row)
+        findings = dict(zip(SEVERITIES, found, strict=True))
+        return Sums(runs, boundaries, agents, failed, tokens, findings)
 
     def runs_at_hop(self, fault: Finding, *, content: bool) -> list[RunAtHop]:
         """The runs that have that finding's fault, and the others in which its agent took part."""

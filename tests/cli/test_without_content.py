@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from handspan.config.settings import load_settings
 from handspan.dashboards.live.indexing import current_index
 from handspan.store import open_store
 from handspan.store.run_index import Choice
@@ -38,7 +37,7 @@ def test_an_agent_whose_result_was_not_sent_did_not_fail(cli):
     assert "| triage → researcher | info | 1 | – | – | – | – | – | – | 0 |" in markdown
     assert "| triage → researcher | no result sent |" in markdown
     with open_store(Path(".handspan")) as store:
-        page = current_index(store, load_settings()).page(Choice(), 1)
+        page = current_index(store).page(Choice(), 1)
         assert [listed.unfinished for listed in page.runs] == [0]
     shown = cli("show").out
     assert shown.count("no result sent") == 2

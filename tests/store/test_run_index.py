@@ -5,8 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from handspan.analyzers.engine.findings import StoredFindings
 from handspan.analyzers.engine.refreshing import refresh_findings
 from handspan.dashboards.live.indexing import StillIndexingError, current_index
+from handspan.dashboards.report.gathering import Subject, gather
+from handspan.dashboards.report.records import Limits
 from handspan.model.records import run_id_from
 from handspan.store import Selection, open_store
 from handspan.store.run_index import Choice
@@ -27,7 +30,7 @@ def ticket(n):
 
 def indexed(store, settings, most=None):
     refresh_findings(store, settings)
-    return current_index(store, settings, most)
+    return current_index(store, most)
 
 
 def numbers(run_ids):
@@ -120,18 +123,28 @@ def test_runs_are_found_filtered_paged_and_added_up(settings):
         )
 
         sums = index.sums(Choice())
-        [(prose, tokens)] = store.select(
-            "SELECT count(CASE WHEN result_shape = 'prose' THEN 1 END), sum(result_tokens) "
-            "FROM boundaries"
-        ).rows
-        assert (sums.prose, sums.result_tokens, sums.handed_on_tokens) == (prose, tokens, tokens)
-        assert sums[:8] == (7, 7, 9, 2, 2, 1, 1, 0)
-        assert (sums.over, sums.near, sums.within, sums.findings["warning"]) == (1, 1, 5, 3)
-        assert index.sums(Choice(Selection(status="ok", label="v10", since=third))).prose == 1
+        [(tokens,)] = store.select("SELECT sum(result_tokens) FROM boundaries").rows
+        assert (sums[:5], sums.findings["warning"]) == ((7, 9, 2, 1, tokens), 3)
         assert index.sums(Choice(search="triage", through=run_id_from("Émile 0"))).runs == 1
-        assert index.sums(Choice(Selection(agent="triage", label="v1"))).median_tokens < 800
         billing = index.sums(Choice(Selection(agent="billing")))
-        assert (billing.runs, billing.boundaries, billing.median_tokens) == (2, 2, None)
+        assert (billing.runs, billing.boundaries, billing.agents) == (2, 2, 1)
+
+        def totals(**filters):
+            chosen = Selection(**filters)
+            run_ids = index.run_ids(Choice(chosen))
+            subject = Subject(run_ids, StoredFindings(store, run_ids, chosen), chosen, settings)
+            return gather(store, subject, Limits(faults=0, boundaries=0, runs=0)).totals
+
+        whole = totals()
+        [(prose,)] = store.select(
+            "SELECT count(*) FROM boundaries WHERE result_shape = 'prose'"
+        ).rows
+        assert (whole.prose, whole.handed_on_tokens) == (prose, tokens)
+        assert (whole.runs, whole.hops, whole.unfinished, whole.unjudged) == (7, 2, 1, 0)
+        assert whole.standings == {"over": 1, "near": 1, "within": 5, "answer": 0}
+        assert totals(status="ok", label="v10", since=third).prose == 1
+        assert totals(agent="triage", label="v1").median_tokens < 800
+        assert totals(agent="billing").median_tokens is None
 
 
 def test_the_index_follows_late_spans_and_goes_with_a_prune(settings):

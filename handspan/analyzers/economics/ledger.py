@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handspan.analyzers.economics.figures import (
     AgentCost,
@@ -27,11 +28,11 @@ class Ledger(NamedTuple):
 
 
 def ledger_of(sums: FigureSums, most_runs: int | None = None) -> Ledger:
-    own = sums.spend_by("agent")
+    own = _spent_by(sums, "agent")
     by_agent = {name: terms | own.get(name, {}) for name, terms in sums.accounts_by_agent().items()}
     total = _bill(_total(by_agent.values()))
     agents = (_agent(name, terms) for name, terms in by_agent.items())
-    listed = (ModelCost(name, spend_of(terms)) for name, terms in sums.spend_by("model").items())
+    listed = (ModelCost(name, _spend(terms)) for name, terms in _spent_by(sums, "model").items())
     models = sorted(listed, key=lambda m: _most(m.spent.tokens))
     count, runs = sums.costliest_runs(most_runs)
     economics = Economics(
@@ -44,7 +45,19 @@ def ledger_of(sums: FigureSums, most_runs: int | None = None) -> Ledger:
     return Ledger(economics, count)
 
 
-def spend_of(terms: Terms, prefix: str = "") -> Spend:
+def spend_by_hop(sums: FigureSums) -> dict[int, Spend]:
+    """By the own model calls of each hop's agent."""
+    return {hop: _spend(terms) for hop, terms in _spent_by(sums, "hop").items()}
+
+
+def _spent_by(sums: FigureSums, key: Literal["hop", "agent", "model"]) -> dict[Any, Terms]:
+    parts: dict[Any, list[Terms]] = defaultdict(list)
+    for spent in sums.spent:
+        parts[getattr(spent, key)].append(spent.terms)
+    return {value: _total(terms) for value, terms in parts.items()}
+
+
+def _spend(terms: Terms, prefix: str = "") -> Spend:
     counts = (terms.get(prefix + name) or 0 for name in ("calls", "without_usage", "without_price"))
     calls, without_usage, without_price = counts
     return Spend(
@@ -86,7 +99,7 @@ def _ratio(part: float | None, whole: float | None) -> float | None:
 
 
 def _bill(terms: Terms) -> Bill:
-    spent, handoff = spend_of(terms), _estimate(terms, "handoff_")
+    spent, handoff = _spend(terms), _estimate(terms, "handoff_")
     return Bill(
         boundaries=terms.get("boundaries") or 0,
         boundaries_without_calls=terms.get("without_calls") or 0,
@@ -106,7 +119,7 @@ def _agent(name: str | None, terms: Terms) -> AgentCost:
         boundaries=bill.boundaries,
         boundaries_without_calls=bill.boundaries_without_calls,
         own=bill.spent,
-        with_beneath=spend_of(terms, "whole_"),
+        with_beneath=_spend(terms, "whole_"),
         returned_tokens=terms["returned"],
         spent_per_returned=_ratio(terms["paired_spent"], terms["paired_returned"]),
         resent=bill.resent,

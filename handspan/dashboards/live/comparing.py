@@ -13,7 +13,7 @@ from handspan.dashboards.differences import Differences, differences_of
 from handspan.dashboards.live.filters import Filters
 from handspan.dashboards.live.finding import ChosenRuns
 from handspan.dashboards.live.watching import StoreSession
-from handspan.dashboards.report.records import Report, RunDetail, TimelineStep
+from handspan.dashboards.report.records import RunDetail, TimelineStep
 from handspan.model.errors import HandspanError
 from handspan.model.records import Payload
 from handspan.store import RunSummary, Selection
@@ -78,9 +78,14 @@ class CompareView:
 
 
 def compare_view(
-    session: StoreSession, a: str, b: str, report_of: Callable[[str], Report], *, content: bool
+    session: StoreSession,
+    a: str,
+    b: str,
+    detail_of: Callable[[str], Sequence[RunDetail]],
+    *,
+    content: bool,
 ) -> CompareView:
-    """With neither name, it compares the two newest labels. `report_of` takes a run's id."""
+    """With neither name, it compares the two newest labels. `detail_of` takes a run's id."""
     every = ChosenRuns.of(session, Filters(), content=content)
     every.page(1)  # Raises if the store is empty.
     labels = every.index.names().labels
@@ -99,7 +104,7 @@ def compare_view(
     comparison = compare_runs(selector, named, Selection(), content=content)
     compared = Compared(sides[0], sides[1], comparison, differences_of(comparison))
     if all(len(side.runs) == 1 for side in sides):
-        details = [run for _, (run_id,) in named for run in report_of(run_id).runs]
+        details = [run for _, (run_id,) in named for run in detail_of(run_id)]
         if len(details) == len(sides):
             texts = _payloads(session, details) if content else {}
             compared = replace(compared, details=details, pairs=list(_pairs(details, texts)))

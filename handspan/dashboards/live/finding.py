@@ -37,7 +37,7 @@ class ChosenRuns:
         choice = Choice(filters.selection(), filters.q, hashes, content)
         # A rule that fails has every run checked again for each page, so parts would never end.
         most = RUNS_INDEXED_AT_ONCE if session.complete else None
-        return cls(session, current_index(store, session.settings, most), choice)
+        return cls(session, current_index(store, most), choice)
 
     def page(self, size: int, start: str | None = None) -> RunPage:
         """`start` is a whole id. The page has no runs only if the filters leave none."""

@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from handspan.analyzers.engine.run_view import RunView
-from handspan.config.settings import Settings
 from handspan.dashboards.live.opening_words import opening_words
-from handspan.dashboards.report.sizes import boundary_figures, tokens_of
+from handspan.dashboards.text import ending_of
 from handspan.model.records import Finding, Message, Payload
 from handspan.model.spans import AGENT, RUN_LABEL, RUN_NAME, Span
 from handspan.store import RunRecords, Store
@@ -28,26 +26,26 @@ class StillIndexingError(Exception):
         self.waiting = waiting
 
 
-def current_index(store: Store, settings: Settings, most_runs: int | None = None) -> RunIndex:
+def current_index(store: Store, most_runs: int | None = None) -> RunIndex:
     """The findings must be up to date. If over `most_runs` wait, it indexes those and raises."""
     index = store.index()
     waiting = index.waiting()
     now = waiting[:most_runs]
     for start in range(0, len(now), _RUNS_PER_READ):
-        _index(store, index, now[start : start + _RUNS_PER_READ], settings)
+        _index(store, index, now[start : start + _RUNS_PER_READ])
     if len(now) < len(waiting):
         raise StillIndexingError(len(waiting) - len(now))
     return index
 
 
-def _index(store: Store, index: RunIndex, run_ids: list[str], settings: Settings) -> None:
+def _index(store: Store, index: RunIndex, run_ids: list[str]) -> None:
     found: dict[str, list[Finding]] = {run_id: [] for run_id in run_ids}
     for finding in store.findings(run_ids):
         found[finding.run_id].append(finding)
     entries: dict[str, Entry] = {}
     terms = 0
     for run_id, spans in store.spans(run_ids):
-        entries[run_id] = entry = _entry(run_id, spans, found.pop(run_id), settings)
+        entries[run_id] = entry = _entry(run_id, spans, found.pop(run_id))
         if (terms := terms + len(entry.terms)) >= _TERMS_PER_WRITE:
             index.keep(list(entries), list(entries.values()))
             entries, terms = {}, 0
@@ -55,18 +53,16 @@ def _index(store: Store, index: RunIndex, run_ids: list[str], settings: Settings
     index.keep([*entries, *found], list(entries.values()))
 
 
-def _entry(run_id: str, spans: list[Span], found: Sequence[Finding], settings: Settings) -> Entry:
+def _entry(run_id: str, spans: list[Span], found: Sequence[Finding]) -> Entry:
     def first(attribute: str) -> Any:
         values = (span.attributes.get(attribute) for span in spans)
         return next((str(value) for value in values if value is not None), None)
 
     records = RunRecords.of(run_id, spans)
-    with RunView.of(records, settings) as run:
-        figures = [(boundary, boundary_figures(boundary, run)) for boundary in records.boundaries]
     agents = sorted({name for b in records.boundaries for name in (b.sender, b.agent)})
     names = {*agents, *(finding.rule for finding in found)}
     names.update(boundary.error_type for boundary in records.boundaries if boundary.error_type)
-    endings = Counter(each.ending for _, each in figures)
+    endings = Counter(map(ending_of, records.boundaries))
     severities = Counter(finding.severity for finding in found)
     name, label = first(RUN_NAME), first(RUN_LABEL)
     columns = {
@@ -81,25 +77,14 @@ def _entry(run_id: str, spans: list[Span], found: Sequence[Finding], settings: S
         "folded_label": folded(label or ""),
         "names": folded("\n".join(sorted(names))),
         "agents": agents,
-        "boundaries": len(figures),
-        "result_tokens": sum(tokens_of(each) for _, each in figures),
+        "boundaries": len(records.boundaries),
+        "result_tokens": sum(b.result.tokens for b in records.boundaries if b.result),
         "model_calls": len(records.model_calls),
         "failed": endings["error"],
         "unfinished": endings["unfinished"],
         "errors": severities["error"],
         "warnings": severities["warning"],
         "notes": severities["info"],
-        "crossings": [
-            {
-                "sender": boundary.sender,
-                "agent": boundary.agent,
-                "ending": each.ending,
-                "standing": each.standing or "",
-                "tokens": tokens_of(each),
-                "is_prose": each.result_shape == "prose",
-            }
-            for boundary, each in figures
-        ],
     }
     return Entry(columns, terms_held(filter(None, {name, label, *names, *_texts(records)})))
 

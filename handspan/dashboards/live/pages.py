@@ -21,8 +21,8 @@ from handspan.dashboards.live.first_steps import first_steps
 from handspan.dashboards.live.watching import NothingRecordedError, StoreSession, StoreWatcher
 from handspan.dashboards.live.whole_text import text_address
 from handspan.dashboards.report.as_html import PLOTLY, SCRIPTS, STYLES, figures_of, readable
-from handspan.dashboards.report.gathering import Subject, gather
-from handspan.dashboards.report.records import Limits, Report, RunLimits
+from handspan.dashboards.report.gathering import Subject, gather, runs_of
+from handspan.dashboards.report.records import Limits, Report, RunDetail, RunLimits
 from handspan.dashboards.report.templating import environment
 from handspan.model.errors import HandspanError
 from handspan.store import Selection
@@ -94,7 +94,7 @@ class Pages:
             found = session.store.runs(Selection(run_id))
             if not (summary := next((run for run in found if run.run_id == run_id), None)):
                 raise NoSuchRunError
-            report = self._report(session, summary.run_id)
+            report = gather(session.store, self._of_run(session, summary.run_id), _ONE_RUN)
             if not self._content:
                 # An imported run may be named after its first prompt, which is captured text.
                 agents = (step.evidence.crossing.agent for run in report.runs for step in run.steps)
@@ -104,8 +104,8 @@ class Pages:
 
     def compare(self, a: str, b: str) -> str:
         with self._watcher.session() as session:
-            report_of = partial(self._report, session)
-            view = comparing.compare_view(session, a, b, report_of, content=self._content)
+            detail_of = partial(self._detail, session)
+            view = comparing.compare_view(session, a, b, detail_of, content=self._content)
             watched = {"revision": session.revision()}
         words = {"MARKS": MARKS, "COMPARED_RUNS": comparing.COMPARED_RUNS, "price": dollars}
         return self._render("compare", watched, None, tab="compare", view=view, **words)
@@ -141,12 +141,10 @@ class Pages:
     def _newest(self, chosen: ChosenRuns, filters: Filters) -> dict[str, object]:
         return {"newest": chosen.page(_NEWEST_RUNS), "sums": chosen.sums(), "filters": filters}
 
-    def _report(self, session: StoreSession, run_id: str) -> Report:
-        run_ids = [run_id]
-        findings = StoredFindings(session.store, run_ids, Selection())
-        subject = Subject(
-            run_ids,
-            findings,
+    def _of_run(self, session: StoreSession, run_id: str) -> Subject:
+        return Subject(
+            [run_id],
+            StoredFindings(session.store, [run_id], Selection()),
             Selection(),
             session.settings,
             session.complete,
@@ -154,7 +152,9 @@ class Pages:
             is_of_one_run=True,
             running=session.running,
         )
-        return gather(session.store, subject, _ONE_RUN)
+
+    def _detail(self, session: StoreSession, run_id: str) -> tuple[RunDetail, ...]:
+        return runs_of(session.store, self._of_run(session, run_id), [run_id], _ONE_RUN)
 
     def _render(
         self, name: str, watched: Mapping[str, str], report: Report | None = None, **rest: object

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from handspan.analyzers.economics.ledger import spend_of
+from handspan.analyzers.economics.figures import Spend
+from handspan.analyzers.economics.ledger import spend_by_hop
 from handspan.analyzers.engine.findings import findings_by
 from handspan.analyzers.run_figures import HARMS
 from handspan.dashboards.report.records import (
@@ -27,7 +28,7 @@ from handspan.dashboards.report.sizes import charts_of, middle_rank, spread_of
 from handspan.dashboards.text import clipped
 from handspan.model.records import SEVERITIES, Finding
 from handspan.store.faults import Group, fault_number
-from handspan.store.figure_sums import FigureSums, HopCounts, Sized, WorstRuns
+from handspan.store.figure_sums import FaultAtHop, FigureSums, HopCounts, Sized, WorstRuns
 
 _STRETCHES = 12
 
@@ -77,7 +78,8 @@ class _Graded(NamedTuple):
 
 def aggregate(sums: FigureSums, faults: Faults, limits: Limits, *, content: bool) -> Aggregates:
     hops = {counts.hop: counts for counts in sums.hops()}
-    worst = sorted(_graded(sums, hops, faults), key=_Graded.rank)[: limits.hop_health]
+    found = sums.faults_at_hops() if faults.chains else []
+    worst = sorted(_graded(hops, found, faults), key=_Graded.rank)[: limits.hop_health]
     largest = sums.largest_results()
     charted = [hops[hop] for hop in largest if hop in hops and hops[hop].results][: limits.hops]
     # One sort by size serves both the table and the chart.
@@ -90,7 +92,7 @@ def aggregate(sums: FigureSums, faults: Faults, limits: Limits, *, content: bool
     runs = sums.worst_runs(HARMS, limits.runs)
     return Aggregates(
         totals=_totals(sums, list(hops.values()), runs.judged, faults),
-        hop_health=tuple(_health(sums, worst, by_size, largest)),
+        hop_health=tuple(_health(sums, worst, found, by_size, largest)),
         hops=sizes,
         hops_with_results=len(largest),
         trend=trend,
@@ -98,10 +100,12 @@ def aggregate(sums: FigureSums, faults: Faults, limits: Limits, *, content: bool
     )
 
 
-def _graded(sums: FigureSums, hops: Mapping[int, HopCounts], faults: Faults) -> Iterator[_Graded]:
+def _graded(
+    hops: Mapping[int, HopCounts], found: Sequence[FaultAtHop], faults: Faults
+) -> Iterator[_Graded]:
     """A finding counts at its boundary's hop, and a lost field at the hop that lost it too."""
     harms: dict[int, dict[int, int]] = defaultdict(dict)
-    for fault, harm, hop, loser in sums.faults_at_hops():
+    for fault, harm, hop, loser, _ in found:
         if hop in hops and (number := faults.numbers.get(fault)):
             harms[hop][number] = harms[loser][number] = harm
     for hop, counts in hops.items():
@@ -119,12 +123,15 @@ def _graded(sums: FigureSums, hops: Mapping[int, HopCounts], faults: Faults) -> 
 def _health(
     sums: FigureSums,
     worst: Sequence[_Graded],
+    found: Sequence[FaultAtHop],
     by_size: Mapping[tuple[int, int], Sized],
     largest: Mapping[int, tuple[int, int]],
 ) -> Iterator[HopHealth]:
-    hops = [each.counts.hop for each in worst]
-    medians, lossy = sums.medians_in_turn(hops, _STRETCHES), sums.lossy_calls(hops)
-    lost, spent = sums.fields_lost(), sums.spend_by("hop")
+    hops = [each.counts for each in worst]
+    with_loss = {hop for each in found if each.is_loss for hop in (each.hop, each.loser_hop)}
+    lossy = sums.lossy_calls([each.hop for each in hops if each.breached or each.hop in with_loss])
+    lost, spent = sums.fields_lost() if with_loss else {}, spend_by_hop(sums)
+    medians = sums.medians_in_turn([each.hop for each in hops if each.results], _STRETCHES)
     for number, (counts, _, level, flags) in enumerate(worst, start=1):
         hop = counts.hop
         p50, p95 = (by_size.get((hop, _rank(counts, percent))) for percent in (50, 95))
@@ -150,7 +157,7 @@ def _health(
             fields_declared=counts.declared,
             fields_kept=counts.kept - declared_lost,
             other_fields_lost=other_lost,
-            spent=spend_of(spent.get(hop, {})),
+            spent=spent.get(hop, Spend()),
             trend=tuple(size for part, size in medians[hop].items() if part >= 0),
             change=_change(medians[hop]) if counts.results >= CALLS_FOR_A_TREND else None,
             losses=lossy.get(hop, (0, 0)),

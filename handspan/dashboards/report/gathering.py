@@ -109,7 +109,7 @@ def gather(store: Store, subject: Subject, limits: Limits) -> Report:
         hops=whole.hops,
         trend=whole.trend,
         economics=economics,
-        runs=_runs(store, subject, run_ids, limits),
+        runs=runs_of(store, subject, run_ids, limits),
     )
 
 
@@ -131,17 +131,18 @@ def _sums(store: Store, subject: Subject) -> AbstractContextManager[FigureSums]:
     return scratch_sums(subject.figures, among)
 
 
-def _runs(
-    store: Store, subject: Subject, worst: Sequence[str], limits: Limits
+def runs_of(
+    store: Store, subject: Subject, run_ids: Sequence[str], limits: Limits
 ) -> tuple[RunDetail, ...]:
+    """That part of a report alone, for those of these runs that have a boundary."""
     details, habits = [], None
-    for run, findings in with_findings(_records(store, subject, worst), subject.findings):
+    for run, findings in with_findings(_records(store, subject, run_ids), subject.findings):
         if habits is None and any(finding.evidence == "habit" for finding in findings):
             habits = habits_of(store)
         if run.boundaries:
             view = RunView.of(run, subject.settings, habits=habits)
             details.append(run_detail(view, findings, limits.per_run, content=subject.content))
-    return tuple(sorted(details, key=lambda detail: worst.index(detail.run_id)))
+    return tuple(sorted(details, key=lambda detail: run_ids.index(detail.run_id)))
 
 
 def _costliest(ledger: Ledger, rows: int) -> tuple[Economics, dict[str, str]]:

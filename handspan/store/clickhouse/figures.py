@@ -6,16 +6,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from handspan.store.clickhouse.connection import Connection
-from handspan.store.clickhouse.run_index import typed
 from handspan.store.figure_queries import LIST, Dialect
 from handspan.store.figure_sums import Among, FigureSums, Row
+from handspan.store.index_queries import PARAMETER
 
+_TYPES = {str: "String", int: "Int64"}
 _RUNS = "internal_findings FINAL"
 # All lists go in the one table beside the query, each member behind its list's name.
 _LISTED = r"(SELECT substring(id, length('\1:') + 1) AS member FROM given WHERE id LIKE '\1:%')"
 
 
-def _unnested(table: str, columns: Sequence[str], where: str) -> str:
+def typed(sql: str, given: dict[str, Any]) -> str:
+    """With each `$name` as ClickHouse writes a parameter."""
+    return PARAMETER.sub(lambda name: f"{{{name[1]}:{_TYPES[type(given[name[1]])]}}}", sql)
+
+
+def unnested(table: str, columns: Sequence[str], where: str) -> str:
     arrays = ", ".join(f"{table}_{column} AS {column}" for column in columns)
     names = ", ".join(columns)
     return f"SELECT run_id, run_start_ns, {names} FROM {_RUNS} ARRAY JOIN {arrays} WHERE {where}"
@@ -24,7 +30,7 @@ def _unnested(table: str, columns: Sequence[str], where: str) -> str:
 class ServerFigureSums(FigureSums):
     dialect = Dialect(
         runs=_RUNS,
-        unnested=_unnested,
+        unnested=unnested,
         each="arrayJoin",
         quotient="intDiv",
         low_median="quantileExactLow(0.5)({})",

@@ -153,11 +153,6 @@ HAS_TERMS = """(run_id, version) IN (
     SELECT run_id, version FROM internal_terms WHERE term IN ({terms})
     GROUP BY run_id, version HAVING uniqExact(term) = {count}
 )"""
-CROSSINGS = f"""
-SELECT c.sender AS sender, c.agent AS agent, c.ending AS ending, c.standing AS standing,
-    c.tokens AS tokens, c.is_prose AS is_prose
-FROM (SELECT crossings FROM {ENTRIES} WHERE {{where}}) ARRAY JOIN crossings AS c
-"""
 
 _FAILED = "countIf(record = 'boundary' AND coalesce(status, '') = 'error')"
 _UNFINISHED = """countIf(

@@ -11,11 +11,10 @@ from typing import Any
 
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
-from handspan.store.index_queries import PARAMETER, Dialect
+from handspan.store.clickhouse.figures import typed, unnested
+from handspan.store.index_queries import Dialect
 from handspan.store.run_index import Entry, RunIndex
 from handspan.store.terms import number_of
-
-_TYPES = {str: "String", int: "Int64"}
 
 
 class ServerRunIndex(RunIndex):
@@ -23,10 +22,9 @@ class ServerRunIndex(RunIndex):
         entries=queries.ENTRIES,
         key="run_id",
         has_terms=queries.HAS_TERMS,
-        crossings=queries.CROSSINGS,
+        unnested=unnested,
         each="arrayJoin",
         has="has",
-        low_median="quantileExactLow(0.5)({})",
     )
 
     def __init__(self, connection: Connection) -> None:
@@ -51,8 +49,3 @@ class ServerRunIndex(RunIndex):
 
     def _rows(self, sql: str, given: dict[str, Any]) -> list[tuple[Any, ...]]:
         return self._connection.rows(typed(sql, given), None, **given)
-
-
-def typed(sql: str, given: dict[str, Any]) -> str:
-    """With each `$name` as ClickHouse writes a parameter."""
-    return PARAMETER.sub(lambda name: f"{{{name[1]}:{_TYPES[type(given[name[1]])]}}}", sql)

@@ -34,7 +34,7 @@ def keep_figures(
         staging.from_lines(query, b"\n".join(lines))
 
 
-def _unnested(table: str, columns: Sequence[str], where: str) -> str:
+def unnested(table: str, columns: Sequence[str], where: str) -> str:
     lists = ", ".join(f"unnest({table}_{column}) AS {column}" for column in columns)
     return f"SELECT run_id, run_start_ns, {lists} FROM internal.figures WHERE {where}"
 
@@ -42,7 +42,7 @@ def _unnested(table: str, columns: Sequence[str], where: str) -> str:
 class DuckFigureSums(FigureSums):
     dialect = Dialect(
         runs="internal.figures",
-        unnested=_unnested,
+        unnested=unnested,
         each="unnest",
         quotient="divide",
         low_median="quantile_disc({}, 0.5)",

@@ -167,9 +167,7 @@ INSERT INTO internal.entries BY NAME FROM read_json(
         name: 'VARCHAR', first_agent: 'VARCHAR', label: 'VARCHAR', opening: 'VARCHAR',
         folded_name: 'VARCHAR', folded_label: 'VARCHAR', names: 'VARCHAR', agents: 'VARCHAR[]',
         boundaries: 'BIGINT', result_tokens: 'BIGINT', model_calls: 'BIGINT', failed: 'BIGINT',
-        unfinished: 'BIGINT', errors: 'BIGINT', warnings: 'BIGINT', notes: 'BIGINT',
-        crossings: 'STRUCT(sender VARCHAR, agent VARCHAR, ending VARCHAR, standing VARCHAR,
-            tokens BIGINT, is_prose BOOLEAN)[]'
+        unfinished: 'BIGINT', errors: 'BIGINT', warnings: 'BIGINT', notes: 'BIGINT'
     }
 )
 """
@@ -195,7 +193,6 @@ HAS_TERMS = """number IN (
     FROM (SELECT unnest(numbers) AS holder FROM internal.terms WHERE term IN ({terms}))
     GROUP BY holder HAVING count(*) = {count}
 )"""
-CROSSINGS = "SELECT unnest(crossings, recursive := true) FROM internal.entries WHERE {where}"
 
 _RUNS_WITH = "run_id IN (SELECT run_id FROM internal.spans WHERE {})".format
 _STARTED = "min(start_ns) // 1000"

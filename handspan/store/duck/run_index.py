@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection
 from pydantic_core import to_json
 
 from handspan.store.duck import queries
+from handspan.store.duck.figures import unnested
 from handspan.store.duck.loading import Staging, transaction
 from handspan.store.index_queries import Dialect
 from handspan.store.run_index import Entry, RunIndex
@@ -29,10 +30,9 @@ class DuckRunIndex(RunIndex):
         entries="internal.entries",
         key="number",
         has_terms=queries.HAS_TERMS,
-        crossings=queries.CROSSINGS,
+        unnested=unnested,
         each="unnest",
         has="list_contains",
-        low_median="quantile_disc({}, 0.5)",
     )
 
     def __init__(self, connection: DuckDBPyConnection, spool: Path) -> None:

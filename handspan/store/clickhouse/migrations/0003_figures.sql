@@ -69,3 +69,6 @@ ALTER TABLE internal_findings
     ADD COLUMN IF NOT EXISTS usage_cached_tokens Array(Nullable(Int64)),
     ADD COLUMN IF NOT EXISTS usage_output_tokens Array(Nullable(Int64)),
     ADD COLUMN IF NOT EXISTS usage_usd Array(Nullable(Float64));
+
+-- The index of runs takes these from the figures.
+ALTER TABLE internal_entries DROP COLUMN IF EXISTS crossings;

@@ -72,5 +72,8 @@ CREATE TABLE internal.figures (
     usage_usd DOUBLE[]
 );
 
+-- The index of runs takes these from the figures.
+ALTER TABLE internal.entries DROP COLUMN crossings;
+
 -- The next check fills it in: with no rules on record, it judges every run again.
 DELETE FROM internal.state WHERE name = 'rules';
