@@ -29,7 +29,7 @@ from handspan.model.errors import HandspanError
 from handspan.model.spans import FOREIGN, RECORD, RUN_ID, Span
 from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
-from handspan.spool.validation import validated
+from handspan.spool.validation import span_in
 from handspan.store import RunRecords
 from handspan.store.duck import database
 from tests.engine import Engine
@@ -77,7 +77,7 @@ def commands(data):
 
 def spool(data):
     # A line that is refused at once is not worth a database.
-    if b"damaged" in validated(data).split(b"\n") and zlib.crc32(data) % 20:
+    if not all(map(span_in, filter(bytes.strip, data.split(b"\n")))) and zlib.crc32(data) % 20:
         return
     _empty_store()
     (_STORE / folder.SPOOL / spoolfile.new_name()).write_bytes(data)
@@ -110,7 +110,7 @@ def _saved_log(data):
 
 def _as_stored(record):
     line = spoolfile.encode(record if isinstance(record, Span) else to_span(record))
-    assert validated(line) == line
+    assert span_in(line)
     span = Span(**from_json(line, allow_inf_nan=False))
     assert 0 <= span.start_ns <= (span.end_ns or span.start_ns) < 2**63
     return span

@@ -13,7 +13,7 @@ from benchmarks.tables import Detail, Outcome, Target
 from benchmarks.traffic import as_protobuf, large_run
 
 _REQUEST_SPANS = 250
-_TIMES_PHOENIX = 25
+_TIMES_PHOENIX = 20
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.1, 900
 
 

@@ -13,8 +13,8 @@ from handspan.importers.branches import Branches, Conversation
 from handspan.importers.importer import Imported
 from handspan.model.records import Boundary, Message, ModelCall, Payload, Record, ToolCall
 from handspan.model.spans import FOREIGN, RECORD, RUN_ID, RUN_LABEL, Span
-from handspan.spool import spoolfile
 from handspan.store import BATCH_BYTES, Loaded, Store, open_store
+from handspan.store.batches import weight_of
 
 _RUN_ID = re.compile(r"[0-9a-f]+")
 # ClickHouse refuses a query of over 256 KiB.
@@ -64,8 +64,7 @@ class Batches:
     def add(self, imported: Imported) -> None:
         if isinstance(imported, Span):
             self._spans.append(imported)
-            # Not by its text alone: a schema among the attributes may take megabytes.
-            self._bytes += max(len(spoolfile.encode(imported)), _BYTES_BESIDES_TEXT)
+            self._bytes += weight_of(imported)
         else:
             self._pending.append(imported)
             records = imported.records if isinstance(imported, Conversation) else [imported]

@@ -16,7 +16,8 @@ from handspan.config.settings import load_settings
 from handspan.model.errors import HandspanError, internal_error
 from handspan.store import StoreLockedError, open_store
 
-_INGEST_SECONDS = 1.0
+_INGEST_SECONDS = 3.0
+"""Loading also ends when another process waits for the store."""
 _CHECK_SECONDS = 0.5
 _WAIT_SECONDS = 0.5
 

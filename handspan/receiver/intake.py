@@ -15,7 +15,7 @@ import pydantic_core
 from handspan.config import limits
 from handspan.config.charset import sniff_charset
 from handspan.config.settings import Settings
-from handspan.conventions.convert import read_span
+from handspan.conventions.convert import Outcome, read_spans
 from handspan.conventions.history import HistoryWriters
 from handspan.conventions.wire import Rejected, WireSpan
 from handspan.importers import parse_limits
@@ -73,12 +73,7 @@ class Intake:
             )
         measurer = PayloadMeasurer.of(settings)
         lines, rejected, first = [], 0, ""
-        for wire in spans:
-            line = (
-                wire
-                if isinstance(wire, Rejected)
-                else _line(wire, measurer, settings, self.histories)
-            )
+        for line in map(_line, read_spans(spans, measurer, settings, self.histories)):
             if isinstance(line, Rejected):
                 rejected, first = rejected + 1, first or line.reason[:_REASON_CHARS].rstrip(".")
             else:
@@ -91,11 +86,11 @@ class Intake:
         return Taken(rejected, f"{rejected:,} {what} rejected. The first: {first}.")
 
 
-def _line(
-    wire: WireSpan, measurer: PayloadMeasurer, settings: Settings, histories: HistoryWriters
-) -> bytes | Rejected:
+def _line(outcome: Outcome) -> bytes | Rejected:
     try:
-        return spoolfile.encode(read_span(wire, measurer, settings, histories))
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome if isinstance(outcome, Rejected) else spoolfile.encode(outcome)
     except ValueError as error:
         return Rejected(str(error))
     except OSError:

@@ -49,14 +49,17 @@ def sizes(spool: Path) -> list[int]:
 
 
 def encode(span: Span) -> bytes:
-    line = dict(zip(Span.__slots__, _members(span), strict=True))
+    return as_json(dict(zip(Span.__slots__, _members(span), strict=True))) + b"\n"
+
+
+def as_json(value: object) -> bytes:
     try:
-        return pydantic_core.to_json(line) + b"\n"
+        return pydantic_core.to_json(value)
     except pydantic_core.PydanticSerializationError:
         # A name or label holds a lone surrogate. Payloads never do.
         import json
 
-        return well_formed(json.dumps(line, ensure_ascii=False)).encode() + b"\n"
+        return well_formed(json.dumps(value, ensure_ascii=False)).encode()
 
 
 def try_lock(descriptor: int) -> bool:

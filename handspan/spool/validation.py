@@ -1,4 +1,4 @@
-"""Keeping a spool line that is JSON, and yet no span, out of the store.
+"""Reading a spool line, and keeping one that is JSON and yet no span out of the store.
 
 One changed byte can do that, and the row would then break every later reading of its run. Only
 what readers rely on is demanded, since to refuse a sound line would be to lose it.
@@ -7,7 +7,6 @@ what readers rely on is demanded, since to refuse a sound line would be to lose 
 from __future__ import annotations
 
 import functools
-import io
 import json
 from typing import Any, get_args
 
@@ -17,9 +16,8 @@ from pydantic_core import core_schema as schema
 from handspan.model import attributes as attr
 from handspan.model import spans
 from handspan.model.records import Kind, Shape, Status
-from handspan.model.spans import OF_A_BOUNDARY, PARALLEL
+from handspan.model.spans import OF_A_BOUNDARY, PARALLEL, Span
 
-_NO_SPAN = b"damaged\n"
 _TEXT = schema.str_schema()
 _NUMBER = schema.float_schema(gt=-(2.0**63), lt=2.0**63)
 _TIME = schema.int_schema(ge=0, lt=2**63)
@@ -31,6 +29,8 @@ _OTHER = schema.union_schema([_SCALAR, schema.list_schema(_SCALAR)], mode="left_
 _NAME = schema.nullable_schema(_TEXT)
 _COUNT = schema.nullable_schema(_NUMBER)
 _NAMES = schema.list_schema(_TEXT)
+
+_CONFIG = schema.CoreConfig(strict=True, cache_strings="keys")
 
 Types = dict[str, schema.CoreSchema]
 # Cached, since every span of an agent repeats its schema.
@@ -78,7 +78,7 @@ _OF_A_PAYLOAD: Types = {
 
 def _object_of(members: Types) -> SchemaValidator:
     fields = {name: schema.typed_dict_field(member) for name, member in members.items()}
-    return SchemaValidator(schema.typed_dict_schema(fields, config={"strict": True}))
+    return SchemaValidator(schema.typed_dict_schema(fields, config=_CONFIG), _CONFIG)
 
 
 _LINE = _object_of(
@@ -95,24 +95,21 @@ _LINE = _object_of(
 )
 
 
-def validated(lines: bytes) -> bytes:
-    """The same lines, with each bad one replaced by a word that both stores count as damaged."""
-    bad = {line for line in io.BytesIO(lines) if not _is_span(line) and line.strip()}
-    return (
-        b"".join(_NO_SPAN if line in bad else line for line in io.BytesIO(lines)) if bad else lines
-    )
-
-
-def _is_span(line: bytes) -> bool:
+def span_in(line: bytes) -> Span | None:
+    """None if the line is damaged."""
     try:
-        attributes = _LINE.validate_json(line)["attributes"]
+        members = _LINE.validate_json(line)
+        attributes = members["attributes"]
         validator, parallel = _validator_for(
             tuple(attributes), attributes.get(spans.RECORD), spans.sides_of(attributes)
         )
         validator.validate_python(attributes)
     except (ValueError, TypeError, RecursionError):
-        return False
-    return all(len({len(attributes[name]) for name in names}) == 1 for names in parallel)
+        return None
+    for names in parallel:
+        if len({len(attributes[name]) for name in names}) > 1:
+            return None
+    return Span(**members)
 
 
 @functools.lru_cache(maxsize=512)

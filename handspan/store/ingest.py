@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
-
-from pydantic_core import from_json
+from typing import Any, BinaryIO, Protocol, cast
 
 from handspan.config import limits
 from handspan.conventions.prices import cost_of
@@ -18,44 +15,41 @@ from handspan.model.errors import HandspanError
 from handspan.model.records import ModelCall
 from handspan.model.spans import COST, RECORD, Span, from_span
 from handspan.spool import spoolfile
-from handspan.spool.validation import validated
+from handspan.spool.validation import span_in
 from handspan.store.protocol import BATCH_BYTES, LEAN_BATCH_BYTES, Loaded
+from handspan.store.waiting import is_awaited
 
-_PENDING = f'"{attr.PRICE_PENDING}"'.encode()
 _LONGEST_LINE = 32 * limits.MIB
+_STREAM_BYTES = limits.MIB
+"""A pass that finds this much is likely to be followed by more."""
+_LINGER_SECONDS, _POLL_SECONDS = 0.3, 0.01
 
 
-def priced(lines: bytes) -> bytes:
-    """Adds the cost to each model call that waits for one. The lines must be validated."""
-    if _PENDING not in lines:
-        return lines
-    return b"".join(_priced(line) if _PENDING in line else line for line in io.BytesIO(lines))
-
-
-def _priced(line: bytes) -> bytes:
-    members = from_json(line, cache_strings="keys")
-    attributes = members["attributes"]
+def _add_price(span: Span) -> None:
+    """Adds the cost to a model call that waits for one."""
+    attributes = cast("dict[str, Any]", span.attributes)
     if attributes[RECORD] != "model_call" or not attributes.pop(attr.PRICE_PENDING, False):
-        return line
-    span = Span(*(members[name] for name in Span.__slots__))
+        return
     if isinstance(call := from_span(span), ModelCall) and (cost := cost_of(call)) is not None:
         attributes[COST] = cost
-    return spoolfile.encode(span)
 
 
 class Destination(Protocol):
     def offsets(self) -> dict[str, int]:
         """How far each spool file has been read."""
 
-    def load(self, lines: bytes, offsets: Mapping[str, int]) -> Loaded:
-        """Adds whole lines, and notes how far they reach: with them or after them, never before."""
+    def load(self, spans: Sequence[Span], damaged: int, offsets: Mapping[str, int]) -> Loaded:
+        """Adds the spans, and notes how far they reach: with them or after them, never before.
+
+        `damaged` is how many lines among theirs were no span.
+        """
 
     def forget(self, names: Sequence[str]) -> None:
         """Drops the offsets of files that are gone."""
 
 
 class Ingest:
-    """One pass over the spool. The caller keeps other processes from making one meanwhile."""
+    """Loads the spool. The caller keeps other processes from doing so meanwhile."""
 
     def __init__(
         self,
@@ -65,17 +59,47 @@ class Ingest:
         *,
         lean: bool = False,
     ) -> None:
-        """After `seconds` it starts no further batch, and leaves the rest for the next pass."""
+        """With `seconds`, it starts no batch after that time, or once another process waits.
+
+        Until then it also follows a stream of spans, unless it is `lean`: to close the store and
+        open it again costs as much as loading some hundreds.
+        """
+        self._follows = seconds is not None and not lean
         self._deadline = None if seconds is None else time.monotonic() + seconds
         self._batch_bytes = LEAN_BATCH_BYTES if lean else BATCH_BYTES
         self._spool = spool
         self._destination = destination
         self._offsets = destination.offsets()
         self._moved: set[str] = set()
-        self._lines = bytearray()
+        self._spans: list[Span] = []
+        self._bytes = self._damaged = self._bytes_of_pass = 0
         self._loaded = Loaded()
 
     def run(self) -> Loaded:
+        self._pass()
+        while self._follows and self._bytes_of_pass >= _STREAM_BYTES and not self._loaded.stopped:
+            is_last = not self._more_comes()
+            self._pass()  # Also for a process that waits, which would have to load it otherwise.
+            if is_last:
+                break
+        return self._loaded
+
+    def _more_comes(self) -> bool:
+        """Waits for that briefly. False too when the store has to be left."""
+        until = time.monotonic() + _LINGER_SECONDS
+        while not self._must_stop() and time.monotonic() < until:
+            if sum(spoolfile.sizes(self._spool)) - sum(self._offsets.values()) >= _STREAM_BYTES:
+                return True
+            time.sleep(_POLL_SECONDS)
+        return False
+
+    def _must_stop(self) -> bool:
+        if self._deadline is None:
+            return False
+        return time.monotonic() >= self._deadline or (self._follows and is_awaited(self._spool))
+
+    def _pass(self) -> None:
+        self._bytes_of_pass = 0
         paths = sorted(self._spool.glob(spoolfile.PATTERN))
         finished = [path for path in paths if not self._loaded.stopped and self._read(path)]
         self._commit()
@@ -84,7 +108,7 @@ class Ingest:
                 path.unlink()
         if gone := [name for name in self._offsets if not (self._spool / name).exists()]:
             self._destination.forget(gone)
-        return self._loaded
+            self._offsets = {n: at for n, at in self._offsets.items() if n not in gone}
 
     def _read(self, path: Path) -> bool:
         """Takes the file's new, whole lines. True when its writer will add no more."""
@@ -98,26 +122,34 @@ class Ingest:
             finished = spoolfile.try_lock(file.fileno())
             reached = file.seek(self._offsets.get(path.name, 0))
             for line, length in _lines(file):
-                if not line.endswith(b"\n"):
-                    # A live writer may be in the middle of the last line; a dead one left it torn.
-                    if not finished:
-                        break
-                    line += b"\n"
-                self._lines += line
+                # A live writer may be in the middle of the last line; a dead one left it torn.
+                if not (finished or line.endswith(b"\n")):
+                    break
+                self._take(line)
                 self._offsets[path.name] = reached = reached + length
                 self._moved.add(path.name)
-                if len(self._lines) >= self._batch_bytes:
+                if self._bytes >= self._batch_bytes:
                     self._commit()
-                    if self._deadline is not None and time.monotonic() >= self._deadline:
+                    if self._must_stop():
                         self._loaded += Loaded(stopped=True)
                         return False
         return finished
 
+    def _take(self, line: bytes) -> None:
+        self._bytes += len(line)
+        if span := span_in(line):
+            _add_price(span)
+            self._spans.append(span)
+        elif line.strip():
+            self._damaged += 1
+
     def _commit(self) -> None:
-        if self._lines:
+        if self._moved:
             reached = {name: self._offsets[name] for name in self._moved}
-            self._loaded += self._destination.load(priced(validated(bytes(self._lines))), reached)
-            self._lines.clear()
+            self._loaded += self._destination.load(self._spans, self._damaged, reached)
+            self._loaded += Loaded(damaged=self._damaged)
+            self._bytes_of_pass += self._bytes
+            self._spans, self._bytes, self._damaged = [], 0, 0
             self._moved.clear()
 
 

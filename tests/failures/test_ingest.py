@@ -45,7 +45,7 @@ def test_an_ingest_may_be_killed_at_any_step_again_and_again(monkeypatch):
 
     kill_an_ingest("after", duckdb, "connect")  # The database is half made.
     kill_an_ingest("after", Connection, "commit", len(migrate.MIGRATIONS))
-    kill_an_ingest("after", Path, "write_bytes")  # A batch's scratch file is left.
+    kill_an_ingest("after", Connection, "register")  # A batch is half staged.
     kill_an_ingest("before", Connection, "commit")
     kill_an_ingest("after", Connection, "commit")
     kill_an_ingest("before", Connection, "commit", 2)

@@ -67,7 +67,9 @@ class Notebook:
     def offsets(self):
         return dict(self.reached)
 
-    def load(self, lines, offsets):
+    def load(self, spans, damaged, offsets):
+        assert not damaged
+        lines = b"".join(map(spoolfile.encode, spans))
         if self.fails != "before":
             self.text, self.reached = self.text + lines, self.reached | offsets
         if self.fails:

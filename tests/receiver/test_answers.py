@@ -24,6 +24,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from handspan.config import limits
 from handspan.config.settings import load_settings
+from handspan.conventions import convert
 from handspan.dashboards.live.access import AccessGuard
 from handspan.dashboards.live.listening import listen
 from handspan.receiver import endpoint, intake
@@ -172,9 +173,9 @@ def test_a_bad_span_is_counted_and_the_rest_are_kept(receiver, kind, encode):
 
 
 def test_a_bug_that_one_span_meets_costs_only_that_span(receiver, monkeypatch):
-    read_span = intake.read_span
+    recognise = convert.recognise
     monkeypatch.setattr(
-        intake, "read_span", lambda wire, *rest: 1 / len(wire.name) and read_span(wire, *rest)
+        convert, "recognise", lambda wire, *rest: 1 / len(wire.name) and recognise(wire, *rest)
     )
     monkeypatch.setattr(ThrottledLog, "tell", lambda *_: None)
 

@@ -6,7 +6,7 @@ import random
 from handspan.model import attributes as attr
 from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
-from handspan.spool.validation import validated
+from handspan.spool.validation import span_in
 from tests.conventions.traces import agent, chat, span, stored
 from tests.exporters.records import records
 from tests.store.samples import line, spool
@@ -50,14 +50,13 @@ def changed(change):
 
 def test_every_kind_of_sound_line_passes():
     seen = [stored(span("aa", None, (0, 1), each)) for each in (agent("a", "Go."), chat(), {})]
-    lines = b"".join(
-        [*SOUND, b"\r\n", changed({"gen_ai.usage.added_tokens": "7"}), *map(spoolfile.encode, seen)]
-    )
-    assert validated(lines) == lines
+    lines = [*SOUND, changed({"gen_ai.usage.added_tokens": "7"}), *map(spoolfile.encode, seen)]
+    read = [spoolfile.encode(span_in(each)) for each in lines]
+    assert list(map(json.loads, read)) == list(map(json.loads, lines))
 
 
 def test_bad_lines_are_counted_and_the_store_stays_readable(cli, tmp_path):
-    spool(tmp_path / ".handspan", line(2) + b"".join(map(changed, CHANGES)) + line(3))
+    spool(tmp_path / ".handspan", b"".join([line(2), b"\r\n", *map(changed, CHANGES), line(3)]))
     ran = cli("export", "--content", "-o", "out.jsonl")
     assert (ran.code, f"skipped {len(CHANGES)} damaged lines" in ran.err) == (0, True)
     assert len(cli("sql", "SELECT * FROM boundaries", "--format", "json").json) == 2

@@ -77,7 +77,7 @@ def test_every_command_answers_the_same_from_the_copy(cli, url):
 def test_a_copy_that_was_cut_short_goes_on_and_its_traces_can_still_grow(cli, fleet, monkeypatch):
     lead, *rest = foreign_spans(1)
     add(load_settings(store=".handspan"), *rest)
-    load = database.load_lines
+    load = database.load_spans
 
     def once(*arguments):
         load(*arguments)
@@ -85,7 +85,7 @@ def test_a_copy_that_was_cut_short_goes_on_and_its_traces_can_still_grow(cli, fl
 
     with monkeypatch.context() as failing:
         failing.setattr(batches, "BATCH_BYTES", 1)
-        failing.setattr(database, "load_lines", once)
+        failing.setattr(database, "load_spans", once)
         assert cli("copy", ".handspan").code == 2
     assert cli("copy", ".handspan", "--format", "json").json["new"] == 1
     add(fleet, lead)

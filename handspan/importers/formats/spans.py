@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from handspan.conventions.convert import read_span
+from handspan.conventions.convert import read_spans
 from handspan.conventions.wire import Rejected, WireSpan
 from handspan.importers.importer import Context, Imported, NoLogError
 from handspan.importers.logfile import LogFile
@@ -13,7 +14,6 @@ from handspan.importers.parse_errors import REPAIR
 from handspan.importers.spans.envelopes import holds_spans, is_other_signal, spans_in
 from handspan.importers.spans.langsmith import with_runs_joined
 from handspan.model.errors import HandspanError
-from handspan.model.spans import Span
 
 
 class SpanImporter:
@@ -32,16 +32,34 @@ class SpanImporter:
         kept = rejected = 0
         first = ""
         only_other_signals = True
-        try:
+        waiting: deque[tuple[str, int, WireSpan | Rejected]] = deque()
+
+        def arrivals() -> Iterator[WireSpan | Rejected]:
+            nonlocal only_other_signals
             for document in with_runs_joined(log.documents()):
                 only_other_signals = only_other_signals and is_other_signal(document.value)
+                place = log.place(document, "span")
                 for number, found in enumerate(spans_in(document.value, {}), 1):
-                    if isinstance(span := _read(found, log, context), Rejected):
-                        rejected += 1
-                        first = first or log.place(document, f"span {number:,}: {span.reason}")
-                    else:
-                        kept += 1
-                        yield span
+                    waiting.append((place, number, found))
+                    yield found
+
+        try:
+            for span in read_spans(
+                arrivals(), context.measurer, context.settings, context.histories
+            ):
+                place, number, found = waiting.popleft()
+                if isinstance(span, ValueError):
+                    span = Rejected(str(span).rstrip("."))
+                if isinstance(span, Exception):
+                    raise span
+                if isinstance(span, Rejected):
+                    rejected += 1
+                    first = first or f"{place} {number:,}: {span.reason}"
+                else:
+                    assert isinstance(found, WireSpan)
+                    context.traces.note(log.path, found, span)
+                    kept += 1
+                    yield span
         finally:
             if rejected:
                 context.report(_rejection(first, rejected - 1, kept))
@@ -50,17 +68,6 @@ class SpanImporter:
                 f"{log.shown} holds OpenTelemetry logs or metrics, and no span.",
                 "Export the traces pipeline, and import that.",
             )
-
-
-def _read(found: WireSpan | Rejected, log: LogFile, context: Context) -> Span | Rejected:
-    if isinstance(found, Rejected):
-        return found
-    try:
-        span = read_span(found, context.measurer, context.settings, context.histories)
-    except ValueError as error:
-        return Rejected(str(error).rstrip("."))
-    context.traces.note(log.path, found, span)
-    return span
 
 
 def _rejection(first: str, others: int, kept: int) -> HandspanError:

@@ -33,6 +33,7 @@ from handspan.store.ingest import Ingest
 from handspan.store.observations import Count, Observations
 from handspan.store.protocol import Loaded, Pruner, RunRecords, StoreLockedError, Table
 from handspan.store.selection import Coverage, RunSummary, Scope, Selection, summaries_of
+from handspan.store.waiting import waiting
 
 # These two file names are stored, so they keep the word that earlier releases used for ingest.
 _OFFSETS = "folded.json"
@@ -81,7 +82,8 @@ def _ingest_lock(path: Path, wait: float) -> Iterator[None]:
                 f"another process is still sending the spool in {path}.",
                 "Try again shortly. Traced programs keep recording.",
             )
-        time.sleep(_RETRY_SECONDS)
+        with waiting(path / folder.SPOOL):
+            time.sleep(_RETRY_SECONDS)
     try:
         yield
     finally:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json, to_json
-
+from handspan.config.charset import well_formed
 from handspan.model import spans
-from handspan.store.batches import assembled_lines, trace_batches
+from handspan.model.spans import Span
+from handspan.spool.spoolfile import as_json
+from handspan.store.batches import assembled_spans, trace_batches
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
 from handspan.store.clickhouse.intent_log import Mark, marks_for, standing, write_marks
@@ -40,21 +41,15 @@ class Kept(NamedTuple):
     record: str
 
 
-def rows_of(lines: bytes) -> tuple[list[Row], list[Row], int]:
-    """Our spans and the foreign ones, one row for each, and how many lines were neither."""
+def rows_of(arrived: Iterable[Span]) -> tuple[list[Row], list[Row]]:
+    """Our spans and the foreign ones, one row for each."""
     best: dict[tuple[bool, str, str], Row] = {}
-    damaged = 0
-    for line in filter(bytes.strip, lines.split(b"\n")):
-        try:
-            row = _row(from_json(line))
-        except (ValueError, KeyError, TypeError, AttributeError):
-            damaged += 1
-            continue
+    for row in map(_row, arrived):
         key = ("run_id" not in row, *key_of(row))
         if key not in best or _rank(row) >= _rank(best[key]):
             best[key] = row
     own = [row for key, row in best.items() if not key[0]]
-    return own, [row for key, row in best.items() if key[0]], damaged
+    return own, [row for key, row in best.items() if key[0]]
 
 
 def key_of(row: Row) -> tuple[str, str]:
@@ -83,24 +78,23 @@ def _rank(row: Row) -> int:
     return rank(row["end_ns"], row["has_content"])
 
 
-def _row(line: dict[str, Any]) -> Row:
-    found, content = line["attributes"], to_json(line["content"])
-    attributes, record = to_json(found), _text(found[spans.RECORD])
+def _row(span: Span) -> Row:
+    found = span.attributes
+    attributes, content = as_json(found), as_json(span.content)
     digest = hashlib.blake2b(attributes + content, digest_size=8).digest()
     row: Row = {
-        **{
-            name: _text(line.get(name))
-            for name in ("trace_id", "span_id", "parent_span_id", "name")
-        },
-        **{name: _count(line.get(name)) for name in ("start_ns", "end_ns")},
+        "trace_id": span.trace_id,
+        "span_id": span.span_id,
+        "parent_span_id": span.parent_span_id,
+        "name": _text(span.name),
+        "start_ns": span.start_ns,
+        "end_ns": span.end_ns,
         "attributes": attributes,
         "content": content,
         "has_content": content != b"{}",
         "digest": int.from_bytes(digest),
     }
-    if None in (row["trace_id"], row["span_id"], row["start_ns"], record, line["content"]):
-        raise ValueError("not a span")
-    if record == spans.FOREIGN:
+    if found[spans.RECORD] == spans.FOREIGN:
         return row
     for name, attribute, convert in _COPIED:
         if attribute in found:
@@ -110,7 +104,9 @@ def _row(line: dict[str, Any]) -> Row:
 
 
 def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else to_json(value).decode()
+    if isinstance(value, str):
+        return well_formed(value)
+    return None if value is None else as_json(value).decode()
 
 
 def _count(value: Any) -> int | None:
@@ -136,9 +132,9 @@ _COPIED = [(name, each.attribute, _CONVERTERS[each.type]) for name, each in COLU
 KeptRows = dict[tuple[str, str], Kept]
 
 
-def load_lines(connection: Connection, lines: bytes) -> Loaded:
-    """Adds spool lines to the spans. Loading the same lines again changes nothing."""
-    spans, foreign_spans, damaged = rows_of(lines)
+def load_spans(connection: Connection, arrived: Iterable[Span]) -> Loaded:
+    """Loading the same spans again changes nothing."""
+    spans, foreign_spans = rows_of(arrived)
     # Mark the traces of known spans too: an earlier writer may have died before assembling them.
     traces = marks_for("trace", (row["trace_id"] for row in (*spans, *foreign_spans)), early=True)
     kept = _kept(connection, queries.KEPT_SPANS, {row["run_id"] for row in spans})
@@ -149,7 +145,7 @@ def load_lines(connection: Connection, lines: bytes) -> Loaded:
     _insert(connection, "internal_spans", spans, kept)
     new = (row for row in foreign_spans if beats(row, foreign.get(key_of(row))))
     _insert(connection, "internal_sightings", new, foreign)
-    return Loaded(damaged=damaged) + _counted(spans, kept) + _finish(connection, traces, runs)
+    return _counted(spans, kept) + _finish(connection, traces, runs)
 
 
 def finish_abandoned(connection: Connection) -> Loaded:
@@ -185,7 +181,7 @@ def _assemble(
     """
     foreign_spans = connection.rows(queries.FOREIGN_SPANS, trace_ids)
     own = connection.rows(queries.OWN_SPANS, trace_ids)
-    wanted, _, _ = rows_of(assembled_lines((r[1:] for r in foreign_spans), (r[1:] for r in own)))
+    wanted, _ = rows_of(assembled_spans((r[1:] for r in foreign_spans), (r[1:] for r in own)))
     earlier = connection.rows(queries.KEPT_ASSEMBLED, trace_ids)
     kept = {(run_id, span_id): Kept(*rest) for _, run_id, span_id, *rest in earlier}
     keys = set(map(key_of, wanted))

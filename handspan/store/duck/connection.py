@@ -19,9 +19,11 @@ from typing import Any
 
 import duckdb
 
+from handspan.config import folder
 from handspan.model.errors import HandspanError
 from handspan.store.duck.merging import merging
 from handspan.store.protocol import LOCK_WAIT_SECONDS, StoreLockedError
+from handspan.store.waiting import waiting
 
 STORAGE_VERSION = "v1.4.0"
 """Environments with different DuckDBs may share a store, so its file suits the oldest of them."""
@@ -88,7 +90,8 @@ def connect(
                 raise unusable(database, error) from None
             if time.monotonic() >= deadline:
                 raise _locked(database, error) from None
-            time.sleep(random.uniform(0.02, 0.1))
+            with waiting(database.with_name(folder.SPOOL)):
+                time.sleep(random.uniform(0.02, 0.1))
     try:
         yield connection
     finally:

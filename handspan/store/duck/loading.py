@@ -20,12 +20,14 @@ from pydantic_core import from_json, to_json
 
 from handspan.config import folder
 from handspan.conventions.assembly import assemble
-from handspan.model.spans import Span
+from handspan.model.spans import FOREIGN, RECORD, Span
 from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
-from handspan.store.batches import foreign_spans_apart, span_of, trace_batches
+from handspan.store.batches import sized_trace_batches, span_of
 from handspan.store.duck import loading_queries as queries
+from handspan.store.duck.columns import Column, as_table, json_column, span_columns, weight_of
 from handspan.store.duck.connection import unusable
+from handspan.store.duck.merging import is_small, note_loaded
 from handspan.store.duck.queries import CACHE_LIMIT, SET_CACHE_LIMIT
 from handspan.store.ingest import Ingest
 from handspan.store.protocol import Loaded
@@ -44,21 +46,23 @@ class Staging:
         self.connection = connection
         self._lean = lean
         self._spool = spool
-        self._met = 0
+        self._met = self._weight = 0
+        self._contents: list[bytes] = []
+        self._content_column: Column = None
 
     def rows(self, query: str, given: Any = None) -> list[tuple[Any, ...]]:
         return self.connection.execute(query, given).fetchall()
 
-    def scan(self, query: str) -> list[tuple[Any, ...]]:
+    def scan(self, query: str, given: Any = None) -> list[tuple[Any, ...]]:
         """For a query that reads ids from the whole store, all of which DuckDB would cache.
 
-        The limit cannot stand for longer: the JSON reader reserves more, though it uses little.
+        The limit cannot stand for longer: a large text needs more.
         """
         if not self._lean:
-            return self.rows(query)
+            return self.rows(query, given)
         [limit] = self.rows(CACHE_LIMIT)
         self.rows(SET_CACHE_LIMIT, [_LEAN_SCAN_MEMORY])
-        rows = self.rows(query)
+        rows = self.rows(query, given)
         self.rows(SET_CACHE_LIMIT, limit)
         return rows
 
@@ -72,13 +76,18 @@ class Staging:
         except OSError as error:
             raise unusable(self._spool.with_name(folder.DATABASE), error) from None
 
-    def stage(self, lines: bytes | bytearray) -> int:
-        """Gives how many of the lines are spans."""
-        self.from_lines(queries.STAGE, lines)
-        [(staged, distinct)] = self.rows(queries.COUNT_STAGED)
-        if distinct < staged:
+    def from_columns(self, query: str, columns: Mapping[str, Column]) -> None:
+        with as_table(self.connection, columns):
+            self.rows(query)
+
+    def stage(self, spans: Sequence[Span]) -> None:
+        self._contents = _contents_of(spans)
+        columns = span_columns(spans, self._contents)
+        self._content_column = columns["content"]
+        self._weight = weight_of(columns)
+        self.from_columns(queries.STAGE, columns)
+        if self.rows(queries.COUNT_DOUBLES) != [(0,)]:
             self.rows(queries.DROP_DOUBLES)
-        return int(staged)
 
     def meet(self, drop: str) -> None:
         """Finds the stored rows with staged ids. `drop` deletes the staged spans that lose."""
@@ -90,8 +99,20 @@ class Staging:
         [(new, updated)] = self.rows(queries.COUNT_ADDED)
         if self._met:
             self.rows(queries.DROP_REPLACED)
-        self.rows(queries.KEEP_STAGED)
+        [(lines,)] = self.rows(queries.STAGED_LINES)
+        if lines:
+            content = self._content_column
+            if lines != list(range(len(self._contents))):
+                content = json_column([self._contents[line] for line in lines])
+            self.from_columns(queries.KEEP_STAGED, {"content": content})
+            note_loaded(self.connection, self._weight)
+        self.rows(queries.FINISH_STAGED)
+        self._contents, self._content_column = [], None
         return Loaded(new, updated)
+
+
+def _contents_of(spans: Sequence[Span]) -> list[bytes]:
+    return [spoolfile.as_json(span.content) for span in spans]
 
 
 def discard_batches(spool: Path) -> None:
@@ -113,20 +134,18 @@ def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
     connection.commit()
 
 
-def load_lines(
-    connection: DuckDBPyConnection, spool: Path, lines: bytes, lean: bool = False
+def load_spans(
+    connection: DuckDBPyConnection, spool: Path, spans: Sequence[Span], lean: bool = False
 ) -> Loaded:
-    """Adds spool lines to the spans. Loading the same lines again changes nothing."""
+    """Loading the same spans again changes nothing."""
     staging = Staging(connection, spool, lean)
-    foreign_spans, others = foreign_spans_apart(lines)
     loaded, touched = Loaded(), []
-    if others:
-        staged = staging.stage(others)
-        if damaged := others.count(b"\n") - staged:
-            damaged = sum(1 for line in others.split(b"\n") if line.strip()) - staged
+    if own := [span for span in spans if span.attributes[RECORD] != FOREIGN]:
+        staging.stage(own)
         staging.meet(queries.DROP_SUPERSEDED)
         touched = [trace_id for (trace_id,) in staging.scan(queries.FOREIGN_TRACES)]
-        loaded = Loaded(damaged=damaged) + staging.keep()
+        loaded = staging.keep()
+    foreign_spans = [span for span in spans if span.attributes[RECORD] == FOREIGN]
     return loaded + keep_foreign_spans(staging, foreign_spans, touched)
 
 
@@ -138,9 +157,10 @@ def ingest(
         connection.execute(queries.BE_LEAN)
     if spoolfile.sizes(spool):
         # New rows join the last row group. If that is damaged, fail now and keep the spool.
-        # A lean ingest merges no row groups, so it has no need of their text.
+        # Its text is needed only where DuckDB will merge it.
+        merges = not lean and is_small(connection, spool.with_name(folder.DATABASE))
         connection.execute(
-            queries.TRY_LAST_ROW_BUT_TEXT if lean else queries.TRY_LAST_ROW
+            queries.TRY_LAST_ROW if merges else queries.TRY_LAST_ROW_BUT_TEXT
         ).fetchall()
     return Ingest(spool, _ToDatabase(connection, spool, lean), seconds, lean=lean).run()
 
@@ -156,20 +176,22 @@ class _ToDatabase:
     def offsets(self) -> dict[str, int]:
         return dict(self._connection.execute(queries.OFFSETS).fetchall())
 
-    def load(self, lines: bytes, offsets: Mapping[str, int]) -> Loaded:
+    def load(self, spans: Sequence[Span], damaged: int, offsets: Mapping[str, int]) -> Loaded:
         if self._lean:
             [limit] = self._connection.execute(CACHE_LIMIT).fetchall()
             try:
-                return self._load(lines, offsets, lean=True)
+                return self._load(spans, damaged, offsets, lean=True)
             except OutOfMemoryException:  # Or this batch would hold up the spool until it is full.
                 self._connection.execute(SET_CACHE_LIMIT, limit)
-        return self._load(lines, offsets, lean=False)
+        return self._load(spans, damaged, offsets, lean=False)
 
-    def _load(self, lines: bytes, offsets: Mapping[str, int], *, lean: bool) -> Loaded:
+    def _load(
+        self, spans: Sequence[Span], damaged: int, offsets: Mapping[str, int], *, lean: bool
+    ) -> Loaded:
         with transaction(self._connection):
-            loaded = load_lines(self._connection, self._spool, lines, lean)
-            if loaded.damaged:
-                self._connection.execute(queries.NOTE_DAMAGED, [loaded.damaged])
+            loaded = load_spans(self._connection, self._spool, spans, lean)
+            if damaged:
+                self._connection.execute(queries.NOTE_DAMAGED, [damaged])
             self.forget(list(offsets))
             self._connection.execute(queries.NOTE_OFFSETS, [list(offsets), list(offsets.values())])
         return loaded
@@ -191,9 +213,13 @@ def keep_foreign_spans(staging: Staging, arrived: Sequence[Span], touched: Itera
     stale = set(traces)
     for span in arrived:
         traces[span.trace_id].append(span)
+    if not traces:
+        return Loaded()
+    sizes = dict(staging.scan(queries.STORED_TRACES, _given(traces)))
     loaded = Loaded()
-    for batch in trace_batches(list(traces)):
-        kept = _kept(staging.connection, batch)
+    for batch in sized_trace_batches({trace_id: sizes.get(trace_id, 0) for trace_id in traces}):
+        known = [trace_id for trace_id in batch if trace_id in sizes]
+        kept = _kept(staging.connection, known)
         changed = {}
         for trace_id in batch:
             stored = {span_id: each.whole for span_id, each in kept[trace_id].items()}
@@ -201,7 +227,7 @@ def keep_foreign_spans(staging: Staging, arrived: Sequence[Span], touched: Itera
             if winners or trace_id in stale:
                 changed[trace_id] = stored | winners
         if changed:
-            loaded += _assemble(staging, changed, kept)
+            loaded += _assemble(staging, changed, kept, [id_ for id_ in known if id_ in changed])
     return loaded
 
 
@@ -210,7 +236,8 @@ def every_foreign_span(connection: DuckDBPyConnection) -> Iterator[Span]:
     trace_ids = [
         trace_id for (trace_id,) in connection.execute(queries.EVERY_FOREIGN_TRACE).fetchall()
     ]
-    for batch in trace_batches(trace_ids):
+    sizes = dict(connection.execute(queries.STORED_TRACES, _given(trace_ids)).fetchall())
+    for batch in sized_trace_batches({trace_id: sizes[trace_id] for trace_id in trace_ids}):
         for trace in _kept(connection, batch).values():
             yield from (each.whole for each in trace.values())
 
@@ -247,12 +274,14 @@ def _rank(span: Span) -> int:
 def _beats(span: Span, kept: Span | None) -> bool:
     if kept is None:
         return True
-    differs = span.attributes != kept.attributes or span.content != kept.content
+    # By way of JSON, which has no tuples.
+    attributes = from_json(spoolfile.as_json(span.attributes))
+    differs = attributes != kept.attributes or span.content != kept.content
     return wins(_rank(span), _rank(kept), differs=differs)
 
 
 def _kept(connection: DuckDBPyConnection, trace_ids: list[str]) -> dict[str, dict[str, _Kept]]:
-    rows = connection.execute(queries.FOREIGN_SPANS, _given(trace_ids)).fetchall()
+    rows = _of_traces(connection, queries.FOREIGN_SPANS, trace_ids)
     spans = [span_of(row[1:]) for row in rows]
     traces: dict[str, dict[str, _Kept]] = defaultdict(dict)
     for row, span, whole in zip(rows, spans, with_their_text(connection, spans), strict=True):
@@ -260,18 +289,28 @@ def _kept(connection: DuckDBPyConnection, trace_ids: list[str]) -> dict[str, dic
     return traces
 
 
+def _of_traces(connection: DuckDBPyConnection, query: str, trace_ids: list[str]) -> list[Any]:
+    return connection.execute(query, _given(trace_ids)).fetchall() if trace_ids else []
+
+
 def _assemble(
-    staging: Staging, traces: dict[str, dict[str, Span]], kept: dict[str, dict[str, _Kept]]
+    staging: Staging,
+    traces: dict[str, dict[str, Span]],
+    kept: dict[str, dict[str, _Kept]],
+    known: list[str],
 ) -> Loaded:
-    """Replaces the assembled records of those traces. One that a late span undoes is taken back."""
+    """Replaces the assembled records of those traces. One that a late span undoes is taken back.
+
+    `known` are those of them that the store has a span of.
+    """
     own: dict[str, list[Span]] = defaultdict(list)
-    for span in map(span_of, staging.rows(queries.OWN_SPANS, _given(traces))):
+    for span in map(span_of, _of_traces(staging.connection, queries.OWN_SPANS, known)):
         own[span.trace_id].append(span)
-    record_lines, foreign_lines, replaced = bytearray(), bytearray(), []
+    records, foreign, replaced = [], [], []
     for trace_id, foreign_spans in traces.items():
         contents = {}
         for record in map(to_span, assemble(list(foreign_spans.values()), own[trace_id])):
-            record_lines += spoolfile.encode(record)
+            records.append(record)
             contents[record.span_id] = _as_foreign(record.content)
         for span_id, span in foreign_spans.items():
             shared = contents.get(span_id, {})
@@ -282,13 +321,15 @@ def _assemble(
                 if earlier.whole is span and earlier.stored == stored:
                     continue
                 replaced.append(earlier.row)
-            foreign_lines += spoolfile.encode(_with_content(span, stored))
+            foreign.append(_with_content(span, stored))
     if replaced:
         staging.rows(queries.DROP_FOREIGN, [to_json(replaced).decode()])
-    if foreign_lines:
-        staging.from_lines(queries.KEEP_FOREIGN, foreign_lines)
-    staging.stage(record_lines)
-    undone = _take_back(staging, traces)
+    if foreign:
+        columns = span_columns(foreign, _contents_of(foreign))
+        staging.from_columns(queries.KEEP_FOREIGN, columns)
+        note_loaded(staging.connection, weight_of(columns))
+    staging.stage(records)
+    undone = _take_back(staging, known) if known else 0
     staging.meet(queries.DROP_UNCHANGED)
     return staging.keep() + Loaded(new=-undone)
 

@@ -1,18 +1,10 @@
-"""The SQL of loading. Users' text only ever enters as a parameter, or from a file.
+"""The SQL of loading. Users' text only ever enters as a parameter, or in the table `arrived`.
 
 Wide columns of the store are only read by `rowid`, which lets DuckDB skip the other row groups.
 """
 
-from handspan.model.spans import FOREIGN
 from handspan.store.rows import CLOSED, COLUMNS, HAS_CONTENT
 
-_LINES = """
-read_json($path, format = 'newline_delimited', ignore_errors = true,
-    maximum_object_size = 33554432, hive_partitioning = false, columns = {
-        trace_id: 'VARCHAR', span_id: 'VARCHAR', parent_span_id: 'VARCHAR', name: 'VARCHAR',
-        start_ns: 'BIGINT', end_ns: 'BIGINT', attributes: 'JSON', content: 'JSON'
-    })
-"""
 GIVEN_TRACES = """trace_id IN (SELECT unnest(from_json($traces, '["VARCHAR"]')))"""
 _SAME_SPAN = "met.run_id = staged.run_id AND met.span_id = staged.span_id"
 
@@ -23,7 +15,7 @@ _CASTS = {
     "number": "TRY_CAST({} AS DOUBLE)",
     "flag": "{} IS NOT NULL",
 }
-# One call extracts all attributes as a list, so that each line's JSON is parsed once.
+# One call extracts all attributes as a list, so that each span's JSON is parsed once.
 _PATHS = ", ".join(f"""'$."{column.attribute}"'""" for column in _COPIED.values())
 _VALUES = {
     name: _CASTS[column.type].format(f"extracted[{at}]")
@@ -34,22 +26,26 @@ _VALUES["run_id"] = f"coalesce({_VALUES['run_id']}, trace_id)"
 _HAS_CONTENT = "strlen(content) > 2"
 _RANK_WITHOUT_CONTENT = f"{CLOSED} * (end_ns IS NOT NULL)::INT"
 
+# Stored JSON is hashed in DuckDB's spelling, which differs from ours in numbers and escapes.
+_CONTENT = "CASE WHEN contains(content, '\\u') THEN json(content) ELSE content END"
+
+# The content itself is left out, to be copied only once.
 STAGE = f"""
 CREATE OR REPLACE TEMP TABLE staged AS
 WITH lines AS (
-    SELECT *, row_number() OVER () AS line, json_extract_string(attributes, [{_PATHS}]) AS extracted
-    FROM {_LINES}
+    SELECT * REPLACE (json(attributes) AS attributes),
+        json_extract_string(attributes, [{_PATHS}]) AS extracted
+    FROM arrived
 )
 SELECT
-    * EXCLUDE (extracted), {", ".join(f"{value} AS {name}" for name, value in _VALUES.items())},
-    md5_number(attributes::VARCHAR || content::VARCHAR) AS digest,
+    * EXCLUDE (extracted, content),
+    {", ".join(f"{value} AS {name}" for name, value in _VALUES.items())},
+    md5_number(attributes::VARCHAR || ({_CONTENT})::VARCHAR) AS digest,
     {_RANK_WITHOUT_CONTENT} + {HAS_CONTENT} * ({_HAS_CONTENT})::INT AS row_rank
 FROM lines
-WHERE trace_id IS NOT NULL AND span_id IS NOT NULL AND start_ns IS NOT NULL
-    AND {_VALUES["record"]} <> '{FOREIGN}' AND content IS NOT NULL
 """
 
-COUNT_STAGED = "SELECT count(*), count(DISTINCT (run_id, span_id)) FROM staged"
+COUNT_DOUBLES = "SELECT count(*) - count(DISTINCT (run_id, span_id)) FROM staged"
 DROP_DOUBLES = """
 DELETE FROM staged WHERE line NOT IN (
     SELECT arg_max(line, (row_rank, line)) FROM staged GROUP BY run_id, span_id
@@ -96,8 +92,12 @@ FROM staged LEFT JOIN met USING (run_id, span_id) WHERE record = 'boundary'
 DROP_REPLACED = f"""
 DELETE FROM internal.spans WHERE rowid IN (SELECT place FROM met, staged WHERE {_SAME_SPAN})
 """
+STAGED_LINES = "SELECT list(line ORDER BY rowid) FROM staged"
 KEEP_STAGED = """
-INSERT INTO internal.spans BY NAME SELECT * EXCLUDE (line, row_rank) FROM staged;
+INSERT INTO internal.spans BY NAME
+SELECT * EXCLUDE (line, row_rank) FROM staged POSITIONAL JOIN arrived
+"""
+FINISH_STAGED = """
 INSERT INTO internal.unchecked
 SELECT run_id FROM (SELECT DISTINCT run_id FROM staged) ANTI JOIN internal.unchecked USING (run_id);
 DROP TABLE staged
@@ -106,6 +106,17 @@ DROP TABLE staged
 FOREIGN_TRACES = (
     "SELECT DISTINCT trace_id FROM staged SEMI JOIN internal.sightings USING (trace_id)"
 )
+# Of the given traces, those that the store has a span of, with about how much text they hold.
+_TOKENS = " + ".join(
+    f"coalesce({part}_tokens, 0)::DOUBLE"
+    for part in ("briefing", "result", "message", "tool_result")
+)
+STORED_TRACES = f"""
+SELECT trace_id, sum(tokens) FROM (
+    SELECT trace_id, {_TOKENS} AS tokens FROM internal.spans WHERE {GIVEN_TRACES}
+    UNION ALL SELECT trace_id, 0 FROM internal.sightings WHERE {GIVEN_TRACES}
+) GROUP BY trace_id
+"""
 EVERY_FOREIGN_TRACE = "SELECT trace_id FROM internal.sightings GROUP BY ALL ORDER BY min(rowid)"
 _OF_TRACES = "FROM internal.{0} WHERE rowid IN (SELECT rowid FROM internal.{0} WHERE {1})"
 _SPAN = "trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes"
@@ -118,7 +129,7 @@ ASSEMBLED_CONTENT = f"SELECT trace_id, span_id, content {_ASSEMBLED}"
 DROP_FOREIGN = """
 DELETE FROM internal.sightings WHERE rowid IN (SELECT unnest(from_json(?, '["BIGINT"]')))
 """
-KEEP_FOREIGN = f"INSERT INTO internal.sightings BY NAME FROM {_LINES}"
+KEEP_FOREIGN = "INSERT INTO internal.sightings BY NAME SELECT * EXCLUDE (line) FROM arrived"
 
 FIND_UNDONE = f"""
 CREATE OR REPLACE TEMP TABLE undone AS
@@ -130,6 +141,7 @@ DROP_UNDONE = """
 DELETE FROM internal.spans WHERE rowid IN (SELECT place FROM undone);
 DELETE FROM internal.findings WHERE run_id IN (SELECT run_id FROM undone);
 DELETE FROM internal.observations WHERE run_id IN (SELECT run_id FROM undone);
+DELETE FROM internal.figures WHERE run_id IN (SELECT run_id FROM undone);
 DELETE FROM internal.entries WHERE run_id IN (SELECT run_id FROM undone);
 DELETE FROM internal.unchecked WHERE run_id IN (SELECT run_id FROM undone);
 INSERT INTO internal.unchecked
@@ -145,12 +157,10 @@ TRY_LAST_ROW = f"SELECT hash(COLUMNS(*)) {_LAST_ROW}"
 # To read one row's text, DuckDB unpacks that of its whole row group.
 TRY_LAST_ROW_BUT_TEXT = f"SELECT hash(COLUMNS(* EXCLUDE (attributes, content))) {_LAST_ROW}"
 
-# Rows stay in memory until a checkpoint. One that merges row groups unpacks all their text, so
-# that is left to the next command. By default the allocator keeps hundreds of MiB that were freed.
+# Rows stay in memory until a checkpoint. By default the allocator keeps hundreds of MiB once freed.
 BE_LEAN = """
 SET threads = 1;
 SET checkpoint_threshold = '4MiB';
-SET max_vacuum_tasks = 0;
 SET allocator_flush_threshold = '1MiB';
 SET allocator_bulk_deallocation_flush_threshold = '1MiB'
 """

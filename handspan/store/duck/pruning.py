@@ -23,6 +23,7 @@ from handspan.store.batches import trace_batches
 from handspan.store.duck import pruning_queries as queries
 from handspan.store.duck.connection import folder_lock
 from handspan.store.duck.loading_queries import OWN_SPANS
+from handspan.store.duck.merging import STOP_MERGING
 from handspan.store.duck.queries import CACHE_LIMIT, SET_CACHE_LIMIT
 from handspan.store.protocol import Holding
 from handspan.store.pruning import foreign_spans_of, scrub_ingested
@@ -49,6 +50,8 @@ def open_pruner(store: Path, connection: duckdb.DuckDBPyConnection) -> Iterator[
     try:
         # A write-ahead log that outlived the old file would be replayed into the new one.
         connection.execute(queries.CHECKPOINT)
+        connection.execute(STOP_MERGING)
+        connection.execute(queries.SPARE_MEMORY)
         yield pruner
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         cause = str(error).partition("\n")[0].rstrip(".!")
@@ -106,9 +109,10 @@ class DuckPruner:
         """DuckDB keeps all that it reads until it meets its limit, but large texts need more."""
         [(before,)] = self._connection.execute(CACHE_LIMIT).fetchall()
         try:
-            with suppress(duckdb.OutOfMemoryException):
-                self._connection.execute(queries.LIMIT_MEMORY)
-                return work()
+            for limit in queries.MEMORY_LIMITS:
+                with suppress(duckdb.OutOfMemoryException):
+                    self._connection.execute(SET_CACHE_LIMIT, [limit])
+                    return work()
         finally:
             # Not RESET, after which DuckDB 1.x still enforces the cap.
             self._connection.execute(SET_CACHE_LIMIT, [before])
@@ -125,9 +129,22 @@ class DuckPruner:
         run(queries.attach_draft(str(self._draft)))
         self._draft.chmod(0o600)
         run(queries.copy_schema(name))
+        weight = 0
         for schema, table, columns in tables:
-            run(queries.copy_rows(schema, table, columns))
+            if schema == "internal" and table in queries.WITH_TEXT:
+                weight += self._copy_in_steps(table, columns)
+            else:
+                run(queries.copy_rows(schema, table, columns))
+        run(queries.NOTE_WEIGHT, [str(weight)])
         run(queries.FINISH_DRAFT)
+
+    def _copy_in_steps(self, table: str, columns: list[str]) -> int:
+        """Gives the bytes copied. A checkpoint ends each step, and so bounds its row group."""
+        run = self._connection.execute
+        steps = run(queries.steps_of(table, columns)).fetchall()
+        for first, last, _ in steps:
+            run(queries.copy_step(table, columns, first, last))
+        return sum(weight for *_, weight in steps)
 
     def _note_gone(self, gone: Sequence[Holding]) -> None:
         run = self._connection.execute

@@ -1,6 +1,8 @@
 """The SQL of pruning. Names and paths cannot be parameters, so they are quoted here."""
 
 from handspan.store.duck.connection import STORAGE_VERSION
+from handspan.store.duck.merging import LOADED_STATE
+from handspan.store.protocol import BATCH_BYTES
 
 CHECKPOINT = "CHECKPOINT"
 OFFSETS = "SELECT file, bytes FROM internal.folded"
@@ -22,7 +24,13 @@ SELECT coalesce(run_id, trace_id) AS id, run_id IS NOT NULL AS is_run,
     sum(coalesce(recorded.weight, 0) + coalesce(foreign_spans.weight, 0))
 FROM recorded FULL JOIN foreign_spans USING (trace_id) GROUP BY id, is_run ORDER BY 3, id
 """
-LIMIT_MEMORY = "SET memory_limit = '320MiB'"
+MEMORY_LIMITS = ("320MiB", "600MiB")
+# Each thread would unpack a row group. By default the allocator keeps hundreds of MiB once freed.
+SPARE_MEMORY = """
+SET threads = 1;
+SET allocator_flush_threshold = '16MiB';
+SET allocator_bulk_deallocation_flush_threshold = '16MiB'
+"""
 
 NOTHING_GONE = """
 CREATE OR REPLACE TEMP TABLE gone_runs (id VARCHAR);
@@ -59,6 +67,8 @@ SELECT schema_name, table_name, list(column_name)
 FROM duckdb_tables() JOIN duckdb_columns() USING (database_name, schema_name, table_name)
 WHERE database_name = current_database() GROUP BY ALL
 """
+WITH_TEXT = ("spans", "sightings")
+NOTE_WEIGHT = f"UPDATE draft.internal.state SET value = ? WHERE name = '{LOADED_STATE}'"
 FINISH_DRAFT = "CHECKPOINT draft; DETACH draft"
 DETACH_DRAFT = "DETACH DATABASE IF EXISTS draft"
 
@@ -77,8 +87,29 @@ def copy_rows(schema: str, table: str, columns: list[str]) -> str:
     name = f"{_quoted(schema)}.{_quoted(table)}"
     if (schema, table) == ("internal", "terms"):
         return _COPY_TERMS
-    kept = _OF_KEPT_RUNS if "run_id" in columns else _KEPT_FOREIGN * (table == "sightings")
-    return f"INSERT INTO draft.{name} SELECT * FROM {name} {kept if schema == 'internal' else ''}"
+    kept = _kept(table, columns) if schema == "internal" else ""
+    return f"INSERT INTO draft.{name} SELECT * FROM {name} {kept}"
+
+
+def steps_of(table: str, columns: list[str]) -> str:
+    """The first and last `rowid` of each step in which the table is copied, and its bytes."""
+    return f"""
+    SELECT min(place), max(place), sum(weight) FROM (
+        SELECT *, sum(weight) OVER (ORDER BY place) // {BATCH_BYTES} AS step FROM (
+            SELECT rowid AS place, strlen(attributes) + strlen(content) AS weight
+            FROM internal.{table} {_kept(table, columns)}
+        )
+    ) GROUP BY step ORDER BY step
+    """
+
+
+def copy_step(table: str, columns: list[str], first: int, last: int) -> str:
+    copy = copy_rows("internal", table, columns)
+    return f"{copy} AND rowid BETWEEN {first:d} AND {last:d}; CHECKPOINT draft"
+
+
+def _kept(table: str, columns: list[str]) -> str:
+    return _OF_KEPT_RUNS if "run_id" in columns else _KEPT_FOREIGN * (table == "sightings")
 
 
 def _quoted(name: str) -> str:
