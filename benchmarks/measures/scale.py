@@ -5,12 +5,14 @@ from statistics import median
 
 from benchmarks.kept import finished_boundaries
 from benchmarks.large_store import RUN_BOUNDARIES
+from benchmarks.measures.finding import search_and_comparison
 from benchmarks.plan import Plan, verify
 from benchmarks.processes import HANDSPAN, Usage, metered, new_home
 from benchmarks.tables import Detail, Outcome, Target, at_most
 from benchmarks.traffic import as_json_line, small_run
 
 _SMALL_STORE = 1000
+_FEW = 10_000
 _RUNS_A_LINE = 25
 _MEMORY_MIB, _REPORT_MB = 1024, 15
 _CHECK = ("check", "--fail-on", "never")
@@ -24,7 +26,7 @@ _STEPS = {
 def measure(plan: Plan) -> Outcome:
     large = max(plan.size(full=1_000_000, quick=10_000) // 100, 1) * 100
     tenth, homes, used = large // 10, {}, {}
-    for size in dict.fromkeys((_SMALL_STORE, tenth, large)):
+    for size in dict.fromkeys((_SMALL_STORE, few := min(tenth, _FEW), tenth, large)):
         homes[size] = home = new_home(plan, f"scale-{size}")
         _write_runs(home / "spans.jsonl", range(size // RUN_BOUNDARIES))
         used[size] = {step: metered([*HANDSPAN, *words], home) for step, words in _STEPS.items()}
@@ -46,7 +48,9 @@ def measure(plan: Plan) -> Outcome:
     ]
     peak = max(usage.peak_mib for usage in used[large].values())
     megabytes = (homes[large] / "report.html").stat().st_size / 1e6
+    report, check = (used[large][step].seconds for step in ("report", "check"))
     targets += [
+        at_most(0.1, "That `report`, against checking", report, check, "s", "for `check`"),
         Target(
             "Their peak memory", f"{peak:,.0f} MiB", "", None, "under 1 GiB", peak < _MEMORY_MIB
         ),
@@ -75,7 +79,9 @@ def measure(plan: Plan) -> Outcome:
         for size, usage in ((_SMALL_STORE, small), (large, later))
     )
     columns = ["Command", "Boundaries", "Seconds", "Seconds of CPU", "Peak MiB"]
-    return Outcome(targets, [Detail("Commands on a large store", columns, rows)])
+    pages = search_and_comparison({few: homes[few], large: homes[large]}, plan.rounds(full=5))
+    details = [Detail("Commands on a large store", columns, rows), *pages.details]
+    return Outcome([*targets, *pages.targets], details)
 
 
 def _write_runs(path: Path, numbers: range) -> None:

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
+import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from handspan.model.records import Kind, Shape, Status
@@ -127,6 +130,10 @@ TABLES = {
 }
 """Each table's columns. In a run's row, their names start with the table's."""
 _LISTS = [[f"{table}_{column}" for column in columns] for table, columns in TABLES.items()]
+_ALL = [name for lists in _LISTS for name in lists]
+_COUNTS = [n for n in _ALL if re.search("(tokens|budget|returned|handed_on|spent|unpriced)$", n)]
+_DOLLARS = [name for name in _ALL if name.endswith("usd")]
+_TOO_LARGE = 2**63
 
 
 def run_figures(
@@ -139,7 +146,29 @@ def run_figures(
     for lists, rows in zip(_LISTS, tables, strict=True):
         if rows:
             row.update(zip(lists, zip(*rows, strict=True), strict=True))
+    # A log may give any number. Their sum tells at once that all are as a column needs them.
+    if type(total := _sum(row, _COUNTS)) is not int or abs(total) >= _TOO_LARGE:
+        _fit(row, _COUNTS, int)
+    if not abs(_sum(row, _DOLLARS)) < _TOO_LARGE:
+        _fit(row, _DOLLARS, float)
     return row
+
+
+def _sum(row: RunFigures, lists: Sequence[str]) -> float:
+    try:
+        total: float = sum(filter(None, chain.from_iterable(filter(None, map(row.get, lists)))))
+    except OverflowError:
+        return math.inf
+    return total
+
+
+def _fit(row: RunFigures, lists: Sequence[str], type_: type[int | float]) -> None:
+    """What is too large, or not a number, becomes unknown."""
+    for name in filter(row.__contains__, lists):
+        row[name] = [
+            type_(value) if value is not None and abs(value) < _TOO_LARGE else None
+            for value in row[name]
+        ]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,20 +1,19 @@
-"""Lists that may outgrow memory: one that spills to disk, and the top few of a ranking."""
+"""A list that may outgrow memory, and then spills to disk."""
 
 from __future__ import annotations
 
 import pickle
 import weakref
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from handspan.config.limits import MIB
 
 T = TypeVar("T")
 
 _BYTES_IN_MEMORY = 16 * MIB
-_SPARE = 1000
 
 
 class SpillList(Generic[T]):
@@ -43,21 +42,3 @@ class SpillList(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return map(self.__getitem__, range(len(self)))
-
-
-class TopK(Generic[T]):
-    """Keeps the `size` lowest by `rank`, or with None all. Of equals, the earlier comes first."""
-
-    def __init__(self, size: int | None, rank: Callable[[T], Any]) -> None:
-        self.seen = 0
-        self._size, self._rank = size, rank
-        self._items: list[T] = []
-
-    def add(self, item: T) -> None:
-        self.seen += 1
-        self._items.append(item)
-        if self._size is not None and len(self._items) > 2 * self._size + _SPARE:
-            self._items = self.ranked()
-
-    def ranked(self) -> list[T]:
-        return sorted(self._items, key=self._rank)[: self._size]

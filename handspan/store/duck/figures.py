@@ -26,7 +26,7 @@ def keep_figures(
     """Replaces those of the runs, and keeps no others. Call it inside a transaction."""
     staging, kept = Staging(connection, spool, lean=False), set(run_ids)
     staging.rows(queries.FORGET_FIGURES, {"runs": to_json(list(run_ids)).decode()})
-    if lines := [to_json(row, inf_nan_mode="null") for row in figures if row["run_id"] in kept]:
+    if lines := [to_json(row) for row in figures if row["run_id"] in kept]:
         types = (f"{name}: '{type_}'" for name, type_, *_ in staging.rows(queries.FIGURE_TYPES))
         # DuckDB reserves twice this for each thread.
         longest = max(2 * max(map(len, lines)), MIB)

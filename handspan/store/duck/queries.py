@@ -142,10 +142,9 @@ SELECT unnest(from_json($findings, '[{
 
 FORGET_FIGURES = f"DELETE FROM internal.figures WHERE {_GIVEN_RUNS}"
 FIGURE_TYPES = "DESCRIBE internal.figures"
-# A count that no column can hold becomes unknown.
 KEEP_FIGURES = """
 INSERT INTO internal.figures BY NAME FROM read_json(
-    $path, format = 'newline_delimited', hive_partitioning = false, ignore_errors = true,
+    $path, format = 'newline_delimited', hive_partitioning = false,
     maximum_object_size = {longest}, columns = {{{types}}}
 )
 """
