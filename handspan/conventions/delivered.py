@@ -21,6 +21,7 @@ class DeliveredSizes:
 
     def __init__(self) -> None:
         self._awaited: dict[str, Boundary] = {}
+        self._chars_of: dict[str, int] = {}
         self._chars = 0
         self._sizes: dict[str, int] = {}
 
@@ -35,7 +36,8 @@ class DeliveredSizes:
         is_long = boundary.result is not None and boundary.result.tokens >= _SHORTEST_TOKENS
         if is_long and boundary.delivered_tokens is None and _may_answer_a_call(boundary):
             self._awaited[boundary.span_id] = boundary
-            self._chars += _chars(boundary)
+            self._chars_of[boundary.span_id] = chars = _chars(boundary)
+            self._chars += chars
             while len(self._awaited) > _REMEMBERED or self._chars > _REMEMBERED_CHARS:
                 self._forget(next(iter(self._awaited)))
         return boundary
@@ -60,8 +62,8 @@ class DeliveredSizes:
         return settled
 
     def _forget(self, span_id: str) -> None:
-        if boundary := self._awaited.pop(span_id, None):
-            self._chars -= _chars(boundary)
+        if self._awaited.pop(span_id, None):
+            self._chars -= self._chars_of.pop(span_id)
 
 
 def with_delivered_sizes(records: list[Record]) -> list[Record]:

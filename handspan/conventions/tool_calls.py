@@ -141,7 +141,8 @@ class ToolCalls:
 
     def _delegated(self, agent: Boundary) -> None:
         """Drops the tool call that started `agent`, since the agent's boundary records it."""
-        if not (waiting := [a for a in self._in_run(agent) if not a.is_claimed]):
+        waiting = self._waiting and [a for a in self._in_run(agent) if not a.is_claimed]
+        if not waiting:
             return
         call_id, name = agent.facts.get(attr.TOOL_CALL_ID), plain_name(agent.agent)
         own = [asked for asked in waiting if asked.call.boundary_id == agent.parent_id]

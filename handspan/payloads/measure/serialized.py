@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from operator import countOf
+from operator import countOf, itemgetter
 from typing import Any, NamedTuple
 
 import pydantic_core
@@ -125,7 +125,7 @@ class Weights:
         weighed = []
         for name in first:
             try:
-                column = [row[name] for row in rows]
+                column = list(map(itemgetter(name), rows))
             except KeyError:
                 return None
             if type(name) is not str or (size := self._column(column)) is None:

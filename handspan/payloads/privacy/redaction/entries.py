@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from handspan.payloads.names import name_words
-from handspan.payloads.privacy.redaction.names import Secrecy, secrecy
+from handspan.payloads.privacy.redaction.names import SHORT_STEM, STEM, Secrecy, secrecy
 
 _NAMING = (
     *("name", "key", "variable", "var", "header", "field", "param", "parameter", "label"),
@@ -22,6 +22,7 @@ _HOLDING = ("value", "values", "val", "default")
 _MAYBE_HOLDING = ("content", "data", "text")
 _FLAGS = ("sensitive", "secret", "secure", "secured", "masked")
 _NAME = re.compile(r"[\w ./:-]{1,100}", re.ASCII)
+_STEM = re.compile(f"{STEM}|{SHORT_STEM}")
 _SECURE_TYPE = "securestring"
 
 _ANY_NAMING = "|".join(_NAMING)
@@ -91,6 +92,8 @@ def _declared(key: str, value: Any) -> Secrecy:
 def _of_name(name: str, *, is_type: bool) -> Secrecy:
     if name.lower() == _SECURE_TYPE:
         return Secrecy.ALWAYS
+    if not _STEM.search(name.lower()):
+        return Secrecy.NONE  # Most are ids, which never repeat and are slow to read as words.
     # Such names are weak evidence: an "Oat cookie" is food, and "authorization" a payment type.
     is_vague = " " in name or (is_type and name.lower() not in ("password", "secret"))
     return min(secrecy(name), Secrecy.IF_NO_WORD if is_vague else Secrecy.ALWAYS)
