@@ -237,6 +237,22 @@ def test_a_transcripts_writes_for_an_hour_and_own_prices_for_them(read):
     assert [made.cost_usd for made in read(hourly_transcript()).model_calls] == [0.40101]
 
 
+def test_the_counts_of_a_public_session_on_opus_give_genai_prices_figure(read):
+    log = Transcript().user("Hello")
+    for fresh, written, cached, output in ((6, 13_500, 17_797, 214), (1, 344, 31_297, 5)):
+        usage = {
+            "input_tokens": fresh,
+            "output_tokens": output,
+            "cache_read_input_tokens": cached,
+            "cache_creation_input_tokens": written,
+            "cache_creation": {"ephemeral_1h_input_tokens": written},
+        }
+        usage["iterations"] = [usage | {"type": "message"}]
+        log.delegates(f"call-{fresh}", "Look it up.")
+        log.lines[-1]["message"] |= {"model": "claude-opus-4-7", "usage": usage}
+    assert round(sum(made.cost_usd for made in read(log.save()).model_calls), 4) == 0.1685
+
+
 def test_a_real_transcript_that_caches_for_an_hour(read, shared_data):
     log = shared_data / "claude-code/irrlicht/65fbf48c-ea8b-4772-82e7-e61b778f0273.jsonl"
     calls = read(log).model_calls

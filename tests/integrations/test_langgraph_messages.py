@@ -138,3 +138,20 @@ def test_what_the_model_knows_besides_makes_its_sources_incomplete(given, option
 
     chain(stock=stock, other=lambda state: None).invoke({})
     assert seen_by("stock")[2:] == (False, {kind})
+
+
+def test_writes_for_an_hour_have_their_price_though_langchain_sets_their_sum_to_0(traced, sql):
+    details = {"cache_creation": 0, "ephemeral_1h_input_tokens": 100_000}
+    usage = {"input_tokens": 100_010, "output_tokens": 100, "total_tokens": 100_110}
+    reply = AIMessage(
+        "Twelve.",
+        usage_metadata=usage | {"input_token_details": details},
+        response_metadata={"model_name": "claude-sonnet-4-5"},
+    )
+
+    def stock(state):
+        GenericFakeChatModel(messages=iter([reply])).invoke(OPENING)
+
+    chain(stock=stock, other=lambda state: None).invoke({"topic": "A4"})
+    traced()
+    assert sql("SELECT cost_usd FROM model_calls") == [{"cost_usd": 0.60153}]
