@@ -19,3 +19,16 @@ def seldom_collected() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def start_not_rescanned() -> Iterator[None]:
+    """Leaves all that exists by now, such as modules, out of garbage collections.
+
+    It suits a server, whose garbage may hold a whole request and so has to be collected as often.
+    """
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

@@ -13,6 +13,7 @@ from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from handspan.config import folder, limits
+from handspan.config.gc_tuning import start_not_rescanned
 from handspan.config.settings import load_settings
 from handspan.model.errors import HandspanError, internal_error
 from handspan.receiver import responses
@@ -43,7 +44,7 @@ def receiving(store: str | None, complain: Callable[[HandspanError], None]) -> I
         if spoolfile.sizes(load_settings(store=store).store / folder.SPOOL):
             ingest.request()
         intake = Intake(lambda: load_settings(store=store), spool, ingest.request)
-        with ThreadPoolExecutor(_WORKERS, "handspan-intake") as workers:
+        with ThreadPoolExecutor(_WORKERS, "handspan-intake") as workers, start_not_rescanned():
             yield Route(_PREFIX + "{signal:path}", TracesEndpoint(intake, workers, log))
     finally:
         ingest.stop()

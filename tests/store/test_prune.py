@@ -97,6 +97,19 @@ def test_another_tracers_run_stays_gone_until_it_is_imported_again(settings, cli
     assert checked(settings) == ([], [])
 
 
+def test_no_mutation_has_a_subquery_which_a_replicated_table_refuses(fleet, cli, monkeypatch):
+    monkeypatch.setattr("handspan.store.clickhouse.pruning._IDS_PER_MUTATION", 2)
+    add(fleet, *(span for trace in range(1, 4) for span in foreign_spans(trace)))
+    checked(fleet)
+    assert cli("prune", "--older-than", "1d").code == 0
+    with open_store(fleet) as store:
+        asked = "SELECT command FROM system.mutations WHERE database = currentDatabase()"
+        commands = [command for (command,) in store.select(asked).rows]
+        assert not any(store.counts().values())
+    assert any("run_id IN" in command for command in commands)
+    assert not any("SELECT" in command.upper() for command in commands)
+
+
 def test_of_two_runs_in_one_trace_only_the_pruned_one_goes_for_good(settings, cli):
     def seen(number, parent, agent, key=None):
         more = {"handspan.run.key": key} if key else {}
@@ -133,7 +146,7 @@ def test_prune_works_under_a_cap_on_memory_and_lifts_it_for_large_texts(cli, mon
     large = Payload(9000, "prose", "word " * 2_000_000)
     add(load_settings(), run_of("a"), run_of("b"), replace(run_of("large"), result=large))
     assert (cli("prune", "--run", "a").code, caps) == (0, ["320.0 MiB"])
-    monkeypatch.setattr(pruning.queries, "LIMIT_MEMORY", "SET memory_limit = '8MiB'")
+    monkeypatch.setattr(pruning.queries, "MEMORY_LIMITS", ("4MiB", "8MiB"))
     assert cli("prune", "--run", "b").code == 0
     assert (caps[1], len(caps), names(load_settings())) == ("8.0 MiB", 3, ["large"])
 

@@ -47,6 +47,9 @@ class Staging:
         self._lean = lean
         self._spool = spool
         self._met = self._weight = 0
+        self.added_bytes = 0
+        self._has_doubles = False
+        self._spans: Sequence[Span] = ()
         self._contents: list[bytes] = []
         self._content_column: Column = None
 
@@ -81,12 +84,14 @@ class Staging:
             self.rows(query)
 
     def stage(self, spans: Sequence[Span]) -> None:
+        self._spans = spans
         self._contents = _contents_of(spans)
         columns = span_columns(spans, self._contents)
         self._content_column = columns["content"]
         self._weight = weight_of(columns)
         self.from_columns(queries.STAGE, columns)
-        if self.rows(queries.COUNT_DOUBLES) != [(0,)]:
+        self._has_doubles = len({span.span_id for span in spans}) < len(spans)
+        if self._has_doubles:
             self.rows(queries.DROP_DOUBLES)
 
     def meet(self, drop: str) -> None:
@@ -96,18 +101,20 @@ class Staging:
             self.rows(drop)
 
     def keep(self) -> Loaded:
-        [(new, updated)] = self.rows(queries.COUNT_ADDED)
-        if self._met:
+        """A statement takes as long as ten spans, so the usual case, all new, runs few."""
+        content = self._content_column
+        if self._met or self._has_doubles:
+            [(new, updated)] = self.rows(queries.COUNT_ADDED)
             self.rows(queries.DROP_REPLACED)
-        [(lines,)] = self.rows(queries.STAGED_LINES)
-        if lines:
-            content = self._content_column
-            if lines != list(range(len(self._contents))):
-                content = json_column([self._contents[line] for line in lines])
+            lines = self.rows(queries.STAGED_LINES)
+            content = json_column([self._contents[line] for (line,) in lines])
+        else:
+            new, updated = sum(span.attributes[RECORD] == "boundary" for span in self._spans), 0
+        if len(content):
             self.from_columns(queries.KEEP_STAGED, {"content": content})
-            note_loaded(self.connection, self._weight)
+            self.added_bytes += self._weight
         self.rows(queries.FINISH_STAGED)
-        self._contents, self._content_column = [], None
+        self._spans, self._contents, self._content_column = (), [], None
         return Loaded(new, updated)
 
 
@@ -146,7 +153,10 @@ def load_spans(
         touched = [trace_id for (trace_id,) in staging.scan(queries.FOREIGN_TRACES)]
         loaded = staging.keep()
     foreign_spans = [span for span in spans if span.attributes[RECORD] == FOREIGN]
-    return loaded + keep_foreign_spans(staging, foreign_spans, touched)
+    loaded += keep_foreign_spans(staging, foreign_spans, touched)
+    if staging.added_bytes:
+        note_loaded(connection, staging.added_bytes)
+    return loaded
 
 
 def ingest(
@@ -327,7 +337,7 @@ def _assemble(
     if foreign:
         columns = span_columns(foreign, _contents_of(foreign))
         staging.from_columns(queries.KEEP_FOREIGN, columns)
-        note_loaded(staging.connection, weight_of(columns))
+        staging.added_bytes += weight_of(columns)
     staging.stage(records)
     undone = _take_back(staging, known) if known else 0
     staging.meet(queries.DROP_UNCHANGED)

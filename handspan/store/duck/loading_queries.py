@@ -45,7 +45,6 @@ SELECT
 FROM lines
 """
 
-COUNT_DOUBLES = "SELECT count(*) - count(DISTINCT (run_id, span_id)) FROM staged"
 DROP_DOUBLES = """
 DELETE FROM staged WHERE line NOT IN (
     SELECT arg_max(line, (row_rank, line)) FROM staged GROUP BY run_id, span_id
@@ -92,7 +91,7 @@ FROM staged LEFT JOIN met USING (run_id, span_id) WHERE record = 'boundary'
 DROP_REPLACED = f"""
 DELETE FROM internal.spans WHERE rowid IN (SELECT place FROM met, staged WHERE {_SAME_SPAN})
 """
-STAGED_LINES = "SELECT list(line ORDER BY rowid) FROM staged"
+STAGED_LINES = "SELECT line FROM staged ORDER BY rowid"
 KEEP_STAGED = """
 INSERT INTO internal.spans BY NAME
 SELECT * EXCLUDE (line, row_rank) FROM staged POSITIONAL JOIN arrived
