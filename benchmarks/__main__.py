@@ -14,7 +14,7 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.measures import (
     calls,
     check,
-    finding,
+    cores,
     history,
     ingest,
     large_texts,
@@ -22,6 +22,7 @@ from benchmarks.measures import (
     losses,
     memory,
     off,
+    one_hop,
     pages,
     scale,
 )
@@ -35,6 +36,8 @@ MEASURES = {
     "off": off,
     "ingest": ingest,
     "check": check,
+    "cores": cores,
+    "one-hop": one_hop,
     "scale": scale,
     "texts": large_texts,
     "memory": memory,
@@ -42,7 +45,6 @@ MEASURES = {
     "long-run": long_run,
     "history": history,
     "pages": pages,
-    "finding": finding,
 }
 NAMES = [*dict.fromkeys([*(contender.name for contender in CONTENDERS), *SERVERS])]
 

@@ -143,7 +143,8 @@ def main():
         for capture in ("full", "structure"):
             print(f"capture={capture}")
             settings = load_settings(store=engine.url(capture), spool=scratch, capture=capture)
-            server, held = measure(engine, settings, texts)
+            # With no workers, so that all of the CPU is counted.
+            server, held = measure(engine, replace(settings, check_workers=1), texts)
         measure_scans(engine, replace(settings, server=server), held)
 
 

@@ -18,13 +18,14 @@ class Span(NamedTuple):
     start_ns: int
     end_ns: int
     call: Call
+    label: str | None = None
 
     def attributes(self) -> dict[str, str]:
         said = {"openinference.span.kind": "AGENT", "agent.name": self.agent}
         for side, value in zip(("input", "output"), self.call, strict=True):
             media = "text/plain" if isinstance(value, str) else "application/json"
             said |= {f"{side}.value": as_text(value), f"{side}.mime_type": media}
-        return said
+        return said | ({"handspan.run.label": self.label} if self.label else {})
 
 
 def large_run(number: int) -> Iterator[Span]:
@@ -47,7 +48,7 @@ def small_run(number: int) -> Iterator[Span]:
             calls[step] = Call(briefing, f"On {order_id}: {writer.sentence(10)}")
         elif luck < 0.04:
             del result["order_id"]
-    return _run(writer, number, calls)
+    return (span._replace(label=f"v{1 + number % 2}") for span in _run(writer, number, calls))
 
 
 def _run(writer: Writer, number: int, calls: list[Call]) -> Iterator[Span]:
@@ -79,7 +80,7 @@ def as_protobuf(spans: Iterable[Span]) -> bytes:
 
 def as_json_line(spans: Iterable[Span]) -> str:
     """As the collector's file exporter writes a request."""
-    return json_line_of(json_of(*span[:-1], span.attributes()) for span in spans)
+    return json_line_of(json_of(*span[:-2], span.attributes()) for span in spans)
 
 
 def json_line_of(spans: Iterable[dict[str, Any]]) -> str:

@@ -22,6 +22,9 @@ from handspan.store import RunRecords, open_store
 
 _CHAIN_MICROSECONDS = 5000
 
+_ONE_PROCESS = Settings(check_workers=1)
+"""So that all of the CPU is counted."""
+
 
 def measure(plan: Plan) -> Outcome:
     count, rounds = plan.size(full=1000, quick=200), plan.rounds(full=5, quick=3)
@@ -64,7 +67,7 @@ def _one_round(plan: Plan, kind: str, runs: int, seed: object) -> list[float]:
     records = [run_of(Writer(("store", kind, seed, number)), kind) for number in range(runs)]
     with open_store(new_home(plan, "check") / STORE, create=True) as store:
         store.add(boundary for run in records for boundary in run.boundaries)
-        seconds.append(_cpu_seconds(lambda: _no_failures(refresh_findings(store, Settings()))))
+        seconds.append(_cpu_seconds(lambda: _no_failures(refresh_findings(store, _ONE_PROCESS))))
         verify(store.findings([run.run_id for run in records]), "the rules found nothing")
     return [each / (runs * RUN_BOUNDARIES) * 1e6 for each in seconds]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.lineage import drops, misstatements
@@ -79,10 +79,8 @@ class Fates:
 
 
 def _claims_of(party: Party) -> list[Claim]:
-    run, boundary = party.graph.run, party.boundary
-    # Less of a shared history is read for each agent as more come to share it.
-    read = len(run.messages_of(boundary)), run.has_gaps(boundary)
-    return run.unless_none("claims", boundary, lambda: claims_of(party), read)
+    find = partial(claims_of, party)
+    return party.graph.run.unless_none("claims", party.boundary, find, party.history_read)
 
 
 def _subject(it: Misstatement) -> Hashable:

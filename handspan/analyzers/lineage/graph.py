@@ -334,7 +334,21 @@ class Party:
 
     def lacks(self, value: Value) -> bool:
         """Certainly: what was cut, redacted or not captured may hold anything."""
-        return self.is_given_known and all(passage.lacks(value) for passage in self.given)
+
+        def is_absent() -> bool:
+            return self.is_given_known and all(passage.lacks(value) for passage in self.given)
+
+        run, it = self.graph.run, value.mention
+        if it is None or run.earlier_work is None:
+            return is_absent()
+        sought = it.kind, it.text, it.readings, it.year
+        return run.settled("lacks", self.boundary, is_absent, sought, self.history_read)
+
+    @property
+    def history_read(self) -> tuple[int, bool]:
+        """How much of its messages is read, which falls as more agents come to share them."""
+        run = self.graph.run
+        return len(run.messages_of(self.boundary)), run.has_gaps(self.boundary)
 
 
 class Graph:

@@ -65,7 +65,11 @@ class Change:
 
 def check(run: RunView) -> Iterator[Finding]:
     changes = [
-        (boundary, change) for boundary in run.boundaries for change in _changes(run, boundary)
+        (boundary, change)
+        for boundary in run.boundaries
+        for change in run.unless_none(
+            "changes", boundary, functools.partial(_changes, run, boundary)
+        )
     ]
     made_inside: dict[tuple[str | None, str, str], list[str]] = defaultdict(list)
     for boundary, change in changes:

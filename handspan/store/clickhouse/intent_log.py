@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from handspan.store.clickhouse import queries
 from handspan.store.clickhouse.connection import Connection
 
-Kind = Literal["run", "trace", "claim", "checker", "pruned run", "pruned trace", "pruned span"]
+Kind = Literal["run", "trace", "claim", "checker"]
 
 ABANDONED_SECONDS = 300
 """By then, the write that an early mark announced has landed or never will."""

@@ -1,6 +1,6 @@
 """Pruning a ClickHouse store, with mutations: a plain DELETE only hides rows until a merge.
 
-A mutation cannot be sent a long list, so the ids wait in the table of marks while it runs.
+Each names its ids, a few thousand at a time, since a replicated table refuses a subquery.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from pathlib import Path
 from handspan.model.errors import HandspanError
 from handspan.store.batches import trace_batches
 from handspan.store.clickhouse.connection import Connection, QueryRefusedError
-from handspan.store.clickhouse.intent_log import Mark, new_token, write_marks
 from handspan.store.clickhouse.queries import FOREIGN_SPANS, OWN_SPANS
 from handspan.store.protocol import Holding
 from handspan.store.pruning import foreign_spans_of, scrub_ingested
@@ -46,25 +45,15 @@ SELECT DISTINCT trace_id FROM internal_live
 WHERE trace_id IN ({_TRACES_OF_RUNS}) AND run_id NOT IN given
     AND trace_id IN (SELECT trace_id FROM internal_sightings)
 """
-_RUNS = "(SELECT id FROM internal_marks WHERE kind = 'pruned run' AND token = {token})"
-_TRACES = "(SELECT id FROM internal_marks WHERE kind = 'pruned trace' AND token = {token})"
-_SPANS = "(SELECT id FROM internal_marks WHERE kind = 'pruned span' AND token = {token})"
-_PRUNED_FOREIGN = f"(trace_id IN {_TRACES} OR concat(trace_id, span_id) IN {_SPANS})"
 _DERIVED = ("internal_findings", "internal_entries", "internal_terms")
-# Foreign spans go first, or their trace would be assembled again. An undone record may belong to
-# a run that is no longer listed, so it is found by its trace.
-_DELETIONS = (
-    ("internal_sightings", _PRUNED_FOREIGN),
-    ("internal_spans", f"run_id IN {_RUNS} OR (undone AND {_PRUNED_FOREIGN})"),
-    *((table, f"run_id IN {_RUNS}") for table in _DERIVED),
-)
-# A mutation ends after those before it. The last ones also take what readers wrote meanwhile.
-_WAITS = (
-    ("internal_sightings", "0"),
-    ("internal_spans", "0"),
-    *((table, "run_id NOT IN (SELECT run_id FROM internal_spans)") for table in _DERIVED),
-)
-_MUTATION = "ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = {waiting}"
+_RUNS = "run_id IN {ids:Array(String)}"
+_TRACES = "trace_id IN {ids:Array(String)}"
+_SPANS = "concat(trace_id, span_id) IN {ids:Array(String)}"
+_ORPHANS = "SELECT DISTINCT run_id FROM {} WHERE run_id NOT IN (SELECT run_id FROM internal_spans)"
+_IDS_PER_MUTATION = 2000
+"""A server takes 128 KiB for a parameter."""
+_PENDING_MUTATIONS = 200
+"""It refuses new ones once a table has 1,000."""
 
 
 class ServerPruner:
@@ -92,24 +81,27 @@ class ServerPruner:
 
     def remove(self, gone: Sequence[Holding]) -> None:
         scrub_ingested(self._spool, self._offsets())
-        token = new_token()
         runs = [each.id for each in gone if each.is_run]
         traces = {each.id for each in gone if not each.is_run}
         traces.update(id_ for (id_,) in self._connection.rows(_TRACES_OF_RUNS, runs))
         shared = [id_ for (id_,) in self._connection.rows(_SHARED_TRACES, runs)]
         traces.difference_update(shared)
-        marks = [
-            *(Mark("pruned span", id_, token, early=False) for id_ in self._spans(runs, shared)),
-            *(Mark("pruned run", id_, token, early=False) for id_ in runs),
-            *(Mark("pruned trace", id_, token, early=False) for id_ in traces),
-        ]
-        write_marks(self._connection, leave=marks)
+        spans = list(self._spans(runs, shared))
         # All are handed over before any is waited for: the server finishes them if we are killed.
-        for table, condition in _DELETIONS:
-            self._delete(table, condition.format(token=token), waiting=0)
-        for table, condition in _WAITS:
-            self._delete(table, condition, waiting=2)
-        write_marks(self._connection, clear=marks)
+        # Foreign spans go first, or their trace would be assembled again. An undone record may
+        # belong to a run that is no longer listed, so it is found by its trace.
+        for table, also in (("internal_sightings", ""), ("internal_spans", " AND undone")):
+            self._delete(table, _TRACES + also, sorted(traces))
+            self._delete(table, _SPANS + also, spans)
+        for table in ("internal_spans", *_DERIVED):
+            self._delete(table, _RUNS, runs)
+        for table in ("internal_sightings", "internal_spans", *_DERIVED):
+            self._wait(table)
+        # Readers may have written about those runs meanwhile.
+        for table in _DERIVED:
+            if orphans := [id_ for (id_,) in self._connection.rows(_ORPHANS.format(table))]:
+                self._delete(table, _RUNS, orphans)
+                self._wait(table)
 
     def _spans(self, runs: list[str], shared: list[str]) -> Iterator[str]:
         gone = set(runs)
@@ -117,9 +109,21 @@ class ServerPruner:
             sides = (self._connection.rows(query, batch) for query in (FOREIGN_SPANS, OWN_SPANS))
             yield from foreign_spans_of(gone, *([row[1:] for row in rows] for rows in sides))
 
-    def _delete(self, table: str, condition: str, waiting: int) -> None:
-        mutation = _MUTATION.format(table=table, condition=condition, waiting=waiting)
+    def _delete(self, table: str, condition: str, ids: list[str]) -> None:
+        for number, at in enumerate(range(0, len(ids), _IDS_PER_MUTATION), start=1):
+            self._mutate(table, condition, 0, ids=ids[at : at + _IDS_PER_MUTATION])
+            if number % _PENDING_MUTATIONS == 0:
+                self._wait(table)
+
+    def _wait(self, table: str) -> None:
+        """A mutation ends after those before it."""
+        self._mutate(table, "0", 2)
+
+    def _mutate(self, table: str, condition: str, sync: int, **parameters: list[str]) -> None:
+        mutation = f"ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = {sync}"
         try:
-            self._connection.run(mutation)
+            self._connection.run(mutation, None, **parameters)
         except QueryRefusedError as error:
-            raise HandspanError(str(error), "To prune, the user needs ALTER DELETE too.") from None
+            if "ACCESS_DENIED" in error.reason:
+                raise HandspanError(str(error), "To prune, the user needs ALTER DELETE.") from None
+            raise HandspanError(str(error), "Some runs may be gone; prune again.") from None
