@@ -138,9 +138,10 @@ def _snapshot() -> Any:
 
 
 def _seller_at(host: str | None) -> Any:
-    url = f"https://{(host or '').lower()}/"
-    sellers = _snapshot().providers if host else ()
-    return next((seller for seller in sellers if re.match(seller.api_pattern, url)), None)
+    try:
+        return _snapshot().find_provider(None, None, f"https://{host.lower()}/") if host else None
+    except LookupError:
+        return None
 
 
 def _seller_named(provider: str) -> Any:
