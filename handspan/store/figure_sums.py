@@ -130,7 +130,7 @@ class FigureSums(ABC):
     def hops(self) -> list[HopCounts]:
         """In the order in which each was first seen."""
         return [
-            HopCounts(*(0 if each is None else each for each in row))
+            HopCounts._make(0 if each is None else each for each in row)
             for row in self._ask(queries.HOPS)
         ]
 
@@ -206,7 +206,10 @@ class FigureSums(ABC):
     @cached_property
     def spent(self) -> list[Spent]:
         rows = self._ask(queries.SPEND)
-        return [Spent(*row[:3], _named(queries.SPEND_TERMS, row[3:])) for row in rows]
+        return [
+            Spent(hop, agent, model, _named(queries.SPEND_TERMS, sums))
+            for hop, agent, model, *sums in rows
+        ]
 
     def costliest_runs(self, most: int | None) -> tuple[int, list[tuple[str, str | None, Terms]]]:
         """How many runs there are, and the id, name and sums of those with the most tokens."""
@@ -217,7 +220,7 @@ class FigureSums(ABC):
 
     def _ask(self, template: str, among: Among | None = None, /, **more: Any) -> list[Row]:
         among = among or self.among
-        narrowing = {
+        narrowing: dict[str, Any] = {
             "runs": among.run_ids,
             "agent": among.agent,
             "only_judged": among.only_judged or None,

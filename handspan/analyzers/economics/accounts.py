@@ -57,10 +57,8 @@ def accounts_of(run: RunView) -> tuple[list[Account], list[Usage]]:
         )
     if outside := [call for call in run.model_calls if call.boundary_id not in run.by_id]:
         own = _spend(spent(outside, NOWHERE, TOP_SENDER, None))
-        estimates = *_estimate(NOTHING), *_estimate(traffic.handoff[None])
-        accounts.append(
-            Account(len(accounts), TOP_SENDER, None, 0, 0, None, None, 0, 0, *own, *estimates)
-        )
+        terms = *own, *_estimate(NOTHING), *_estimate(traffic.handoff[None])
+        accounts.append(Account(len(accounts), TOP_SENDER, None, 0, 0, None, None, 0, 0, *terms))
     return accounts, usages
 
 

@@ -10,7 +10,7 @@ from handspan.analyzers.economics.figures import Economics, Spend
 from handspan.analyzers.lineage.hops import State
 from handspan.dashboards.text import Ending
 from handspan.model.records import Kind, Severity, Shape, Status
-from handspan.store.figures import Standing
+from handspan.store.figures import Standing as Standing
 
 Level = Literal["error", "warning", "info", "ok"]
 LEVELS: tuple[Level, ...] = ("error", "warning", "info", "ok")
