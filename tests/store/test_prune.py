@@ -148,7 +148,8 @@ def test_prune_works_under_a_cap_on_memory_and_lifts_it_for_large_texts(cli, mon
     assert (cli("prune", "--run", "a").code, caps) == (0, ["320.0 MiB"])
     monkeypatch.setattr(pruning.queries, "MEMORY_LIMITS", ("4MiB", "8MiB"))
     assert cli("prune", "--run", "b").code == 0
-    assert (caps[1], len(caps), names(load_settings())) == ("8.0 MiB", 3, ["large"])
+    assert (caps[1:3], len(caps)) == (["4.0 MiB", "8.0 MiB"], 4)
+    assert names(load_settings()) == ["large"]
 
 
 def test_a_running_programs_spool_file_loses_the_text_and_goes_on(settings, cli):

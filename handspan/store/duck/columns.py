@@ -23,8 +23,8 @@ _JSON = arrow.c_schema(arrow.extension_type(arrow.large_string(), "arrow.json", 
 Column = Any
 
 
-def span_columns(spans: Sequence[Span], contents: Sequence[bytes]) -> dict[str, Column]:
-    """`contents` is each span's content as JSON. `line` counts the spans from 0."""
+def span_columns(spans: Sequence[Span]) -> dict[str, Column]:
+    """`line` counts the spans from 0."""
     return {
         "line": _whole(range(len(spans))),
         "trace_id": _text([span.trace_id for span in spans]),
@@ -33,13 +33,13 @@ def span_columns(spans: Sequence[Span], contents: Sequence[bytes]) -> dict[str, 
         "name": _text([span.name for span in spans]),
         "start_ns": _whole([span.start_ns for span in spans]),
         "end_ns": _whole([span.end_ns for span in spans]),
-        "attributes": json_column([as_json(span.attributes) for span in spans]),
-        "content": json_column(contents),
+        "attributes": _joined(_JSON, None, [as_json(span.attributes) for span in spans]),
+        "content": content_column(spans),
     }
 
 
-def json_column(values: Sequence[bytes]) -> Column:
-    return _joined(_JSON, None, values)
+def content_column(spans: Sequence[Span]) -> Column:
+    return _joined(_JSON, None, [as_json(span.content) for span in spans])
 
 
 def weight_of(columns: Mapping[str, Column]) -> int:

@@ -25,7 +25,7 @@ from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
 from handspan.store.batches import sized_trace_batches, span_of
 from handspan.store.duck import loading_queries as queries
-from handspan.store.duck.columns import Column, as_table, json_column, span_columns, weight_of
+from handspan.store.duck.columns import Column, as_table, content_column, span_columns, weight_of
 from handspan.store.duck.connection import unusable
 from handspan.store.duck.merging import is_small, note_loaded
 from handspan.store.duck.queries import CACHE_LIMIT, SET_CACHE_LIMIT
@@ -50,7 +50,6 @@ class Staging:
         self.added_bytes = 0
         self._has_doubles = False
         self._spans: Sequence[Span] = ()
-        self._contents: list[bytes] = []
         self._content_column: Column = None
 
     def rows(self, query: str, given: Any = None) -> list[tuple[Any, ...]]:
@@ -85,8 +84,7 @@ class Staging:
 
     def stage(self, spans: Sequence[Span]) -> None:
         self._spans = spans
-        self._contents = _contents_of(spans)
-        columns = span_columns(spans, self._contents)
+        columns = span_columns(spans)
         self._content_column = columns["content"]
         self._weight = weight_of(columns)
         self.from_columns(queries.STAGE, columns)
@@ -107,19 +105,15 @@ class Staging:
             [(new, updated)] = self.rows(queries.COUNT_ADDED)
             self.rows(queries.DROP_REPLACED)
             lines = self.rows(queries.STAGED_LINES)
-            content = json_column([self._contents[line] for (line,) in lines])
+            content = content_column([self._spans[line] for (line,) in lines])
         else:
             new, updated = sum(span.attributes[RECORD] == "boundary" for span in self._spans), 0
         if len(content):
             self.from_columns(queries.KEEP_STAGED, {"content": content})
             self.added_bytes += self._weight
         self.rows(queries.FINISH_STAGED)
-        self._spans, self._contents, self._content_column = (), [], None
+        self._spans, self._content_column = (), None
         return Loaded(new, updated)
-
-
-def _contents_of(spans: Sequence[Span]) -> list[bytes]:
-    return [spoolfile.as_json(span.content) for span in spans]
 
 
 def discard_batches(spool: Path) -> None:
@@ -335,7 +329,7 @@ def _assemble(
     if replaced:
         staging.rows(queries.DROP_FOREIGN, [to_json(replaced).decode()])
     if foreign:
-        columns = span_columns(foreign, _contents_of(foreign))
+        columns = span_columns(foreign)
         staging.from_columns(queries.KEEP_FOREIGN, columns)
         staging.added_bytes += weight_of(columns)
     staging.stage(records)
