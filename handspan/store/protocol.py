@@ -158,8 +158,8 @@ class Store(Protocol):
     @property
     def checks(self) -> Checks: ...
 
-    def released(self) -> AbstractContextManager[None]:
-        """Lets other processes in. Ask the store nothing meanwhile."""
+    def release(self) -> None:
+        """Lets other processes in, until the store is next asked something."""
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
         """Adds in bulk. What the store already has is not doubled.
@@ -210,7 +210,10 @@ class Store(Protocol):
         """Each run's spans, not yet parsed, so that another process can do that."""
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
-        """Each run's id and spans, oldest run first. Only a few runs are in memory at a time."""
+        """Each run's id and spans, oldest run first. Only a few runs are in memory at a time.
+
+        The store is released whenever a long run is handed over.
+        """
 
     def records(self, run_ids: Sequence[str]) -> Iterator[RunRecords]:
         """Like `spans`, as records."""

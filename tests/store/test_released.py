@@ -18,6 +18,13 @@ from tests.store.samples import BILLING, RUN, add, checked
 PROSE = [(RUN.run_id, "billing", "prose-only")]
 
 
+def is_free(settings):
+    """Whether another process can write to the database."""
+    write = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute('CHECKPOINT')"
+    command = [sys.executable, "-c", write, settings.store / "handspan.duckdb"]
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
 @pytest.fixture
 def local(monkeypatch):
     monkeypatch.setattr(pipeline, "_LIGHT", 0)
@@ -48,13 +55,20 @@ def meanwhile(monkeypatch):
 @pytest.mark.parametrize("refresh", [refresh_findings, lambda *both: refresh_briefly(*both, 0)])
 def test_another_process_can_write_while_rules_run(local, meanwhile, refresh):
     add(local, BILLING)
-    write = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute('CHECKPOINT')"
-    command, ended = [sys.executable, "-c", write, local.store / "handspan.duckdb"], []
-    meanwhile(lambda: ended.append(subprocess.run(command, capture_output=True).returncode))
+    during = []
+    meanwhile(lambda: during.append(is_free(local)))
     with open_store(local) as store:
         refresh(store, local)
-        assert subprocess.run(command, capture_output=True).returncode == 1
-        assert (ended, len(store.findings([RUN.run_id]))) == ([0], 1)
+        assert (during, len(store.findings([RUN.run_id])), is_free(local)) == ([True], 1, False)
+
+
+@pytest.mark.slow
+def test_a_long_run_is_read_with_the_store_released(local, monkeypatch):
+    monkeypatch.setattr("handspan.store.duck.database._LONG_RUN", 0)
+    add(local, BILLING)
+    with open_store(local) as store:
+        assert [is_free(local) for _ in store.records([RUN.run_id])] == [True]
+        assert store.counts()["boundaries"] == 1
 
 
 def test_a_run_that_grew_has_its_findings_so_far_and_is_checked_next_time(local, meanwhile):

@@ -16,8 +16,7 @@ def of_rules_alone(selector: RunSelector, findings: Iterable[Finding]) -> Iterat
     reviewed = {finding.run_id for finding in found if finding.reader is not None}
     yield from (finding for finding in found if finding.run_id not in reviewed)
     if reviewed:
-        runs = [replace(records, reviews=[]) for records in store.records(sorted(reviewed))]
         profiles = Profiles.of(store, settings)
-        with store.released():
-            found = [f for run in judged(runs, settings, profiles, {}) for f in run.findings]
-        yield from found
+        runs = (replace(records, reviews=[]) for records in store.records(sorted(reviewed)))
+        for run in judged(runs, settings, profiles, {}):
+            yield from run.findings

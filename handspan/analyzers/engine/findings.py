@@ -11,12 +11,11 @@ from typing import Literal, Protocol, TypeVar
 from handspan.analyzers.engine.catalog import rule_or_default
 from handspan.analyzers.engine.rule import CONCERNS
 from handspan.analyzers.engine.spill import SpillList
-from handspan.model.records import SEVERITIES, Boundary, Finding, Severity
+from handspan.model.records import SEVERITIES, Finding, Severity
 from handspan.store import RunRecords, Selection, Store
 from handspan.store.faults import Group, fault_key
 
-_RECORDS_PER_READ = 10_000
-_TOKENS_PER_RECORD = 500
+_RUNS_PER_READ = 1000
 K = TypeVar("K", bound=Hashable)
 
 
@@ -69,33 +68,16 @@ class FreshFindings:
 
 
 def with_findings(
-    runs: Iterable[RunRecords], findings: Findings
+    read: Callable[[Sequence[str]], Iterable[RunRecords]],
+    run_ids: Sequence[str],
+    findings: Findings,
 ) -> Iterator[tuple[RunRecords, list[Finding]]]:
-    """Pairs each run with its findings. Runs are batched, since each query scans the table."""
-    for batch in _batches(runs):
+    """Pairs each run with its findings. Those come first, so a long run finds the store free."""
+    for at in range(0, len(run_ids), _RUNS_PER_READ):
         found: dict[str, list[Finding]] = defaultdict(list)
-        for finding in findings.of([run.run_id for run in batch]):
+        for finding in findings.of(some := run_ids[at : at + _RUNS_PER_READ]):
             found[finding.run_id].append(finding)
-        yield from ((run, found[run.run_id]) for run in batch)
-        batch.clear()
-
-
-def _batches(runs: Iterable[RunRecords]) -> Iterator[list[RunRecords]]:
-    batch: list[RunRecords] = []
-    size = 0
-    for run in runs:
-        batch.append(run)
-        size += len(run.model_calls) + sum(1 + _weight(b) for b in run.boundaries)
-        if size >= _RECORDS_PER_READ:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _weight(boundary: Boundary) -> int:
-    """The size of its text, as a number of typical records."""
-    return sum(p.tokens for p in (boundary.briefing, boundary.result) if p) // _TOKENS_PER_RECORD
+        yield from ((run, found[run.run_id]) for run in read(some))
 
 
 class Tally:

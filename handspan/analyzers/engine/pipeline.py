@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -38,7 +38,7 @@ class Pipeline:
     has_released: bool = False
 
     def verdicts(self, run_ids: Sequence[str]) -> Iterator[list[Verdict]]:
-        """A step at a time, oldest first. The store is held whenever one is yielded.
+        """A step at a time, oldest first.
 
         Runs that another checker has claimed are waited for, and judged here if it dies.
         """
@@ -64,11 +64,11 @@ class Pipeline:
                 if not queued:
                     continue
                 found: list[Verdict] = []
-                with self._released(weight):
-                    while sum(tokens for tokens, _ in queued) > (ahead if batches else 0):
-                        found += queued.popleft()[1]()
-                        if self.advance:
-                            self.advance(done + len(found), len(sizes))
+                self._release(weight)
+                while sum(tokens for tokens, _ in queued) > (ahead if batches else 0):
+                    found += queued.popleft()[1]()
+                    if self.advance:
+                        self.advance(done + len(found), len(sizes))
                 done += len(found)
                 yield found
 
@@ -78,11 +78,11 @@ class Pipeline:
         for batch in size_batches(self.store.sizes(run_ids), weight):
             if tasks := self._tasks(batch, []):
                 deadline = time.monotonic() + seconds
-                with self._released(_weight(batch)):
-                    for verdict in (each for _, task in tasks for each in verdicts_of(task)):
-                        found.append(verdict)
-                        if time.monotonic() >= deadline:
-                            break
+                self._release(_weight(batch))
+                for verdict in (each for _, task in tasks for each in verdicts_of(task)):
+                    found.append(verdict)
+                    if time.monotonic() >= deadline:
+                        break
                 break
         return found
 
@@ -109,11 +109,10 @@ class Pipeline:
             for some in size_batches(batch, _TASK)
         ]
 
-    def _released(self, weight: int) -> AbstractContextManager[None]:
-        if weight <= _LIGHT:
-            return nullcontext()
-        self.has_released = True
-        return self.store.released()
+    def _release(self, weight: int) -> None:
+        if weight > _LIGHT:
+            self.has_released = True
+            self.store.release()
 
 
 def _weight(sizes: Iterable[RunSize]) -> int:

@@ -95,7 +95,7 @@ def keep_answers(
 def _with_findings(
     store: Store, run_ids: Sequence[str]
 ) -> Iterator[tuple[RunRecords, list[Finding]]]:
-    return with_findings(store.records(run_ids), StoredFindings(store, run_ids, Selection()))
+    return with_findings(store.records, run_ids, StoredFindings(store, run_ids, Selection()))
 
 
 def _review(

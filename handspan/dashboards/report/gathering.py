@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from handspan.analyzers.economics.figures import Economics
 from handspan.analyzers.economics.ledger import Ledger, ledger_of
@@ -136,9 +137,12 @@ def runs_of(
 ) -> tuple[RunDetail, ...]:
     """That part of a report alone, for those of these runs that have a boundary."""
     details, habits = [], None
-    for run, findings in with_findings(_records(store, subject, run_ids), subject.findings):
+    for run, findings in with_findings(
+        partial(_records, store, subject), run_ids, subject.findings
+    ):
         if habits is None and any(finding.evidence == "habit" for finding in findings):
             habits = habits_of(store)
+            store.release()
         if run.boundaries:
             view = RunView.of(run, subject.settings, habits=habits)
             details.append(run_detail(view, findings, limits.per_run, content=subject.content))

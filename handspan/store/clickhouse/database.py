@@ -131,9 +131,8 @@ class ClickHouseStore:
         self._offsets = offsets
         self.checks = ServerChecks(connection)
 
-    def released(self) -> AbstractContextManager[None]:
+    def release(self) -> None:
         """The server is never locked."""
-        return nullcontext()
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
         return sum((load_spans(self._connection, b) for b in span_batches(records)), Loaded())

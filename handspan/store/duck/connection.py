@@ -50,7 +50,7 @@ ATTACH '{path}' AS "{name}" (ROW_GROUP_SIZE 2048); USE "{name}"; DETACH meanwhil
 ATTACH ':memory:' AS reattached
 """
 _RETURN_SECONDS = 120.0
-"""How long a process that has work to save waits to get the store back."""
+"""How long a process waits to get the store back, since it has work that would be lost."""
 _ONE_OPENER = threading.Lock()
 
 
@@ -99,28 +99,30 @@ def connect(
 
 
 class Held(ExitStack):
-    """A connection that can be closed for a while, so that other processes get their turn."""
+    """A connection that can be closed, to give other processes a turn, and opens when next used."""
 
     def __init__(self, database: Path, wait: float, *, lean: bool = False) -> None:
         super().__init__()
         self._database = database
         self._lean = lean
-        self._open(wait)
+        self._connection: duckdb.DuckDBPyConnection | None = self._open(wait)
 
-    @contextmanager
-    def released(self) -> Iterator[None]:
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """Never keep it: it is another after a release."""
+        if self._connection is None:
+            self._connection = self._open(_RETURN_SECONDS)
+        return self._connection
+
+    def release(self) -> None:
+        self._connection = None
         self.close()
-        try:
-            yield
-        except Exception:
-            self._open(_RETURN_SECONDS)
-            raise
-        self._open(_RETURN_SECONDS)
 
-    def _open(self, wait: float) -> None:
+    def _open(self, wait: float) -> duckdb.DuckDBPyConnection:
         path = self._database
-        self.connection = self.enter_context(connect(path, wait=wait))
-        self.enter_context(merging(self.connection, path, log_of(path), lean=self._lean))
+        connection = self.enter_context(connect(path, wait=wait))
+        self.enter_context(merging(connection, path, log_of(path), lean=self._lean))
+        return connection
 
 
 def _opened(database: Path, sandboxed: bool) -> duckdb.DuckDBPyConnection:

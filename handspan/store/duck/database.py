@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -35,6 +35,8 @@ from handspan.store.selection import Coverage, RunSummary, Scope, Selection, sum
 _FINDINGS_PER_INSERT = 1000
 _ROWS_PER_FETCH = 2048
 _CACHE_KEPT = "96 MiB"
+_LONG_RUN = 100_000
+"""In tokens. Whoever reads such a run may work on it for seconds."""
 
 
 @contextmanager
@@ -82,8 +84,9 @@ class DuckStore:
     def _connection(self) -> duckdb.DuckDBPyConnection:
         return self._held.connection
 
-    def released(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.checks.is_contested else self._held.released()
+    def release(self) -> None:
+        if not self.checks.is_contested:
+            self._held.release()
 
     def add(self, records: Iterable[Record | Span]) -> Loaded:
         return sum(map(self._load, span_batches(records)), Loaded())
@@ -110,10 +113,10 @@ class DuckStore:
         return found
 
     def index(self) -> DuckRunIndex:
-        return DuckRunIndex(self._connection, self.path / folder.SPOOL)
+        return DuckRunIndex(self._held, self.path / folder.SPOOL)
 
     def figure_sums(self, among: Among) -> FigureSums:
-        return DuckFigureSums(self._connection, among)
+        return DuckFigureSums(self._held, among)
 
     def run_id_starting(self, prefix: str) -> str | None:
         rows = self._connection.execute(queries.RUN_IDS_FROM, [prefix]).fetchall()
@@ -143,7 +146,12 @@ class DuckStore:
         return (RunRecords.of(run_id, spans) for run_id, spans in self.spans(run_ids))
 
     def spans(self, run_ids: Sequence[str]) -> Iterator[tuple[str, list[Span]]]:
-        return spans_by_run(self.sizes(run_ids), self.span_rows)
+        sizes = self.sizes(run_ids)
+        long = {size.run_id for size in sizes if size.tokens > _LONG_RUN}
+        for run_id, spans in spans_by_run(sizes, self.span_rows):
+            if run_id in long:
+                self.release()
+            yield run_id, spans
 
     def sizes(self, run_ids: Sequence[str]) -> list[RunSize]:
         return [RunSize(*row) for row in self._streamed(queries.RUN_SIZES, _given(run_ids))]

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from handspan.config.limits import MIB
 from handspan.store.duck import queries
+from handspan.store.duck.connection import Held
 from handspan.store.duck.loading import Staging
 from handspan.store.figure_queries import LIST, Dialect
 from handspan.store.figure_sums import Among, FigureSums, Row
@@ -49,12 +50,12 @@ class DuckFigureSums(FigureSums):
         fine_sum="fsum",
     )
 
-    def __init__(self, connection: DuckDBPyConnection, among: Among) -> None:
+    def __init__(self, held: Held, among: Among) -> None:
         super().__init__(among)
-        self._connection = connection
+        self._held = held
 
     def _rows(
         self, sql: str, given: dict[str, Any], lists: Mapping[str, Sequence[str]]
     ) -> list[Row]:
         given |= {name: to_json(members).decode() for name, members in lists.items()}
-        return self._connection.execute(LIST.sub(queries.LISTED, sql), given).fetchall()
+        return self._held.connection.execute(LIST.sub(queries.LISTED, sql), given).fetchall()

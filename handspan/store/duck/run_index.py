@@ -12,10 +12,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from duckdb import DuckDBPyConnection
 from pydantic_core import to_json
 
 from handspan.store.duck import queries
+from handspan.store.duck.connection import Held
 from handspan.store.duck.figures import unnested
 from handspan.store.duck.loading import Staging, transaction
 from handspan.store.index_queries import Dialect
@@ -35,8 +35,13 @@ class DuckRunIndex(RunIndex):
         has="list_contains",
     )
 
-    def __init__(self, connection: DuckDBPyConnection, spool: Path) -> None:
-        self._staging = Staging(connection, spool, lean=False)
+    def __init__(self, held: Held, spool: Path) -> None:
+        self._held = held
+        self._spool = spool
+
+    @property
+    def _staging(self) -> Staging:
+        return Staging(self._held.connection, self._spool, lean=False)
 
     def waiting(self) -> list[str]:
         return [run_id for (run_id,) in self._staging.rows(queries.UNINDEXED)]
