@@ -36,7 +36,8 @@ def span_of(row: Row) -> Span:
 
 def weight_of(span: Span) -> int:
     """About its bytes in memory. Not by its text alone: a schema may take megabytes."""
-    text = sum(len(text) * (1 if text.isascii() else 2) for text in span.content.values())
+    texts = filter(None, span.content.values())
+    text = sum(len(text) * (1 if text.isascii() else 2) for text in texts)
     return text + max(len(spoolfile.as_json(span.attributes)), _BYTES_BESIDES_TEXT)
 
 

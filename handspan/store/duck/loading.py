@@ -20,10 +20,10 @@ from pydantic_core import from_json, to_json
 
 from handspan.config import folder
 from handspan.conventions.assembly import assemble
-from handspan.model.spans import FOREIGN, RECORD, Span
+from handspan.model.spans import FOREIGN, RECORD, RUN_ID, Span
 from handspan.payloads.privacy.to_span import to_span
 from handspan.spool import spoolfile
-from handspan.store.batches import sized_trace_batches, span_of
+from handspan.store.batches import sized_trace_batches, span_batches, span_of
 from handspan.store.duck import loading_queries as queries
 from handspan.store.duck.columns import Column, as_table, content_column, span_columns, weight_of
 from handspan.store.duck.connection import unusable
@@ -250,11 +250,11 @@ def with_their_text(connection: DuckDBPyConnection, stored: list[Span]) -> list[
     """The foreign spans as they arrived: with the text that is stored in their records."""
     if not (sharing := {span.trace_id for span in stored if None in span.content.values()}):
         return stored
-    records = connection.execute(queries.ASSEMBLED_CONTENT, _given(sharing)).fetchall()
-    contents = {(trace_id, span_id): content for trace_id, span_id, content in records}
+    records = iter(connection.execute(queries.ASSEMBLED_CONTENT, _given(sharing)).fetchone, None)
+    contents = {(trace_id, span_id): from_json(content) for trace_id, span_id, content in records}
 
     def whole(span: Span) -> Span:
-        shared = _as_foreign(from_json(contents.get((span.trace_id, span.span_id), "{}")))
+        shared = _as_foreign(contents.get((span.trace_id, span.span_id), {}))
         texts = ((n, shared.get(n) if text is None else text) for n, text in span.content.items())
         return _with_content(span, {name: text for name, text in texts if text is not None})
 
@@ -328,19 +328,22 @@ def _assemble(
             foreign.append(_with_content(span, stored))
     if replaced:
         staging.rows(queries.DROP_FOREIGN, [to_json(replaced).decode()])
-    if foreign:
-        columns = span_columns(foreign)
-        staging.from_columns(queries.KEEP_FOREIGN, columns)
+    for batch in span_batches(foreign):
+        staging.from_columns(queries.KEEP_FOREIGN, columns := span_columns(batch))
         staging.added_bytes += weight_of(columns)
-    staging.stage(records)
-    undone = _take_back(staging, known) if known else 0
-    staging.meet(queries.DROP_UNCHANGED)
-    return staging.keep() + Loaded(new=-undone)
+    loaded = Loaded(new=-_take_back(staging, known, records) if known else 0)
+    # One long trace may hold far more than a batch, and staging makes several copies.
+    for batch in span_batches(records):
+        staging.stage(batch)
+        staging.meet(queries.DROP_UNCHANGED)
+        loaded += staging.keep()
+    return loaded
 
 
-def _take_back(staging: Staging, trace_ids: Iterable[str]) -> int:
-    """Drops their assembled records that are not staged, and gives how many were boundaries."""
-    if staging.rows(queries.FIND_UNDONE, _given(trace_ids)) == [(0,)]:
+def _take_back(staging: Staging, trace_ids: Iterable[str], records: Iterable[Span]) -> int:
+    """Drops their assembled records other than `records`, and gives how many were boundaries."""
+    wanted = to_json([f"{span.attributes[RUN_ID]}/{span.span_id}" for span in records]).decode()
+    if staging.rows(queries.FIND_UNDONE, _given(trace_ids) | {"wanted": wanted}) == [(0,)]:
         return 0
     staging.rows(queries.DROP_UNDONE)
     return int(staging.rows(queries.COUNT_UNDONE)[0][0])

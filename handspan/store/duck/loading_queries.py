@@ -133,7 +133,7 @@ KEEP_FOREIGN = "INSERT INTO internal.sightings BY NAME SELECT * EXCLUDE (line) F
 FIND_UNDONE = f"""
 CREATE OR REPLACE TEMP TABLE undone AS
 FROM (SELECT rowid AS place, run_id, span_id, record {_ASSEMBLED})
-ANTI JOIN staged USING (run_id, span_id)
+WHERE run_id || '/' || span_id NOT IN (SELECT unnest(from_json($wanted, '["VARCHAR"]')))
 """
 COUNT_UNDONE = "SELECT count(*) FROM undone WHERE record = 'boundary'"
 DROP_UNDONE = """
