@@ -92,14 +92,21 @@ def copy_rows(schema: str, table: str, columns: list[str]) -> str:
 
 
 def steps_of(table: str, columns: list[str]) -> str:
-    """The first and last `rowid` of each step in which the table is copied, and its bytes."""
+    """The first and last `rowid` of each step in which the table is copied, and the bytes kept.
+
+    Rows are weighed before any join, which would gather 2,048 of them with their text. For that
+    reason too, the rows that go count toward a step.
+    """
+    ids = "run_id" if "run_id" in columns else "trace_id, span_id"
     return f"""
-    SELECT min(place), max(place), sum(weight) FROM (
-        SELECT *, sum(weight) OVER (ORDER BY place) // {BATCH_BYTES} AS step FROM (
-            SELECT rowid AS place, strlen(attributes) + strlen(content) AS weight
-            FROM internal.{table} {_kept(table, columns)}
-        )
-    ) GROUP BY step ORDER BY step
+    WITH weighed AS MATERIALIZED (
+        SELECT rowid AS place, {ids}, strlen(attributes) + strlen(content) AS weight
+        FROM internal.{table}
+    ), steps AS MATERIALIZED (
+        SELECT *, sum(weight) OVER (ORDER BY place) // {BATCH_BYTES} AS step FROM weighed
+    )
+    SELECT min(place), max(place), sum(weight) FROM steps {_kept(table, columns)}
+    GROUP BY step ORDER BY step
     """
 
 
