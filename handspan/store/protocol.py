@@ -184,7 +184,10 @@ class Store(Protocol):
         """The id of the one run whose id starts so."""
 
     def revision(self, run_id: str | None = None) -> str:
-        """A value that changes when the spans of the store, or of one run, do; or `empty`."""
+        """A value that changes when the spans of the store, or of one run, do; or `empty`.
+
+        It changes again once they are checked, since pages add up what a check stored.
+        """
 
     def counts(self) -> dict[str, int]:
         """How much the store holds, and how many spool lines it ever had to skip."""

@@ -61,6 +61,14 @@ def test_they_add_up_to_the_report_and_follow_late_spans_and_a_prune(settings, c
     assert (hop.fields_declared, hop.fields_kept, hop.losses) == (1, 0, (0, 1))
     assert made.economics.total.spent.input_tokens == 2200
 
+    # A page that was made before a new run had figures must be made again, findings or none.
+    add(settings, *billed(9, 5))
+    with open_store(settings) as store:
+        unchecked = store.revision(), store.revision(run_id(9))
+        refresh_findings(store, settings)
+        assert store.findings([run_id(9)]) == []
+        assert {store.revision(), store.revision(run_id(9))}.isdisjoint(unchecked)
+
 
 def test_a_count_that_no_column_can_hold_stops_neither_a_check_nor_a_report(settings):
     boundary, call = billed(1, 7.0, contract=Contract(budget=10**30))

@@ -208,7 +208,11 @@ RUN_IDS_FROM = """
 SELECT DISTINCT run_id FROM internal_live WHERE startsWith(run_id, {prefix:String}) LIMIT 2
 """
 _REVISION = """
-SELECT count(), sum(version), (SELECT count() FROM findings {0}) FROM internal_live {0}
+SELECT count(), sum(version), (SELECT count() FROM findings {0}), (
+    SELECT count() > 0 FROM (
+        SELECT id AS run_id FROM internal_marks FINAL WHERE kind = 'run' AND done = 0
+    ) {0}
+) FROM internal_live {0}
 """.format
 REVISION = _REVISION("")
 REVISION_OF_RUN = _REVISION("WHERE run_id = {run:String}")

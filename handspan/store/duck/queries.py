@@ -256,6 +256,8 @@ RUN_IDS_FROM = "SELECT DISTINCT run_id FROM internal.spans WHERE starts_with(run
 REVISION = f"""
 SELECT concat_ws('-', {_REVISION}, (
     SELECT count(*) FROM internal.findings WHERE $run IS NULL OR run_id = $run
+), (
+    SELECT count(*) > 0 FROM internal.unchecked WHERE $run IS NULL OR run_id = $run
 )) FROM internal.spans WHERE $run IS NULL OR run_id = $run HAVING count(*) > 0
 """
 
