@@ -204,6 +204,10 @@ class _ToDatabase:
         self._connection.execute(queries.FORGET_OFFSETS, [names])
 
 
+_Records = Mapping[tuple[str, str], Span]
+"""Stored records that were assembled, by trace id and span id."""
+
+
 class _Kept(NamedTuple):
     row: int
     stored: Mapping[str, str | None]
@@ -223,7 +227,8 @@ def keep_foreign_spans(staging: Staging, arrived: Sequence[Span], touched: Itera
     loaded = Loaded()
     for batch in sized_trace_batches({trace_id: sizes.get(trace_id, 0) for trace_id in traces}):
         known = [trace_id for trace_id in batch if trace_id in sizes]
-        kept = _kept(staging.connection, known)
+        records = _records_of(staging.connection, known)
+        kept = _kept(staging.connection, known, records)
         changed = {}
         for trace_id in batch:
             stored = {span_id: each.whole for span_id, each in kept[trace_id].items()}
@@ -231,7 +236,8 @@ def keep_foreign_spans(staging: Staging, arrived: Sequence[Span], touched: Itera
             if winners or trace_id in stale:
                 changed[trace_id] = stored | winners
         if changed:
-            loaded += _assemble(staging, changed, kept, [id_ for id_ in known if id_ in changed])
+            known = [trace_id for trace_id in known if trace_id in changed]
+            loaded += _assemble(staging, changed, kept, known, records)
     return loaded
 
 
@@ -242,19 +248,25 @@ def every_foreign_span(connection: DuckDBPyConnection) -> Iterator[Span]:
     ]
     sizes = dict(connection.execute(queries.STORED_TRACES, _given(trace_ids)).fetchall())
     for batch in sized_trace_batches({trace_id: sizes[trace_id] for trace_id in trace_ids}):
-        for trace in _kept(connection, batch).values():
+        for trace in _kept(connection, batch, _records_of(connection, batch)).values():
             yield from (each.whole for each in trace.values())
 
 
 def with_their_text(connection: DuckDBPyConnection, stored: list[Span]) -> list[Span]:
     """The foreign spans as they arrived: with the text that is stored in their records."""
-    if not (sharing := {span.trace_id for span in stored if None in span.content.values()}):
-        return stored
-    records = iter(connection.execute(queries.ASSEMBLED_CONTENT, _given(sharing)).fetchone, None)
-    contents = {(trace_id, span_id): from_json(content) for trace_id, span_id, content in records}
+    sharing = list({span.trace_id for span in stored if None in span.content.values()})
+    return _with_text_from(_records_of(connection, sharing), stored)
 
+
+def _records_of(connection: DuckDBPyConnection, trace_ids: list[str]) -> _Records:
+    spans = map(span_of, _of_traces(connection, queries.ASSEMBLED_SPANS, trace_ids))
+    return {(span.trace_id, span.span_id): span for span in spans}
+
+
+def _with_text_from(records: _Records, stored: list[Span]) -> list[Span]:
     def whole(span: Span) -> Span:
-        shared = _as_foreign(contents.get((span.trace_id, span.span_id), {}))
+        record = records.get((span.trace_id, span.span_id))
+        shared = _as_foreign(record.content) if record else {}
         texts = ((n, shared.get(n) if text is None else text) for n, text in span.content.items())
         return _with_content(span, {name: text for name, text in texts if text is not None})
 
@@ -278,23 +290,38 @@ def _rank(span: Span) -> int:
 def _beats(span: Span, kept: Span | None) -> bool:
     if kept is None:
         return True
+    return wins(_rank(span), _rank(kept), differs=_differs(span, kept))
+
+
+def _differs(span: Span, kept: Span) -> bool:
     # By way of JSON, which has no tuples.
     attributes = from_json(spoolfile.as_json(span.attributes))
-    differs = attributes != kept.attributes or span.content != kept.content
-    return wins(_rank(span), _rank(kept), differs=differs)
+    return bool(attributes != kept.attributes or span.content != kept.content)
 
 
-def _kept(connection: DuckDBPyConnection, trace_ids: list[str]) -> dict[str, dict[str, _Kept]]:
-    rows = _of_traces(connection, queries.FOREIGN_SPANS, trace_ids)
+def _is_stored(record: Span, records: _Records) -> bool:
+    kept = records.get((record.trace_id, record.span_id))
+    return kept is not None and _place(record) == _place(kept) and not _differs(record, kept)
+
+
+def _place(span: Span) -> tuple[str | None, int, int | None]:
+    return span.parent_span_id, span.start_ns, span.end_ns
+
+
+def _kept(
+    connection: DuckDBPyConnection, trace_ids: list[str], records: _Records
+) -> dict[str, dict[str, _Kept]]:
+    rows = list(_of_traces(connection, queries.FOREIGN_SPANS, trace_ids))
     spans = [span_of(row[1:]) for row in rows]
     traces: dict[str, dict[str, _Kept]] = defaultdict(dict)
-    for row, span, whole in zip(rows, spans, with_their_text(connection, spans), strict=True):
+    for row, span, whole in zip(rows, spans, _with_text_from(records, spans), strict=True):
         traces[span.trace_id][span.span_id] = _Kept(row[0], span.content, whole)
     return traces
 
 
-def _of_traces(connection: DuckDBPyConnection, query: str, trace_ids: list[str]) -> list[Any]:
-    return connection.execute(query, _given(trace_ids)).fetchall() if trace_ids else []
+def _of_traces(connection: DuckDBPyConnection, query: str, trace_ids: list[str]) -> Iterable[Any]:
+    """One row at a time, so that its text is not held both as JSON and parsed."""
+    return iter(connection.execute(query, _given(trace_ids)).fetchone, None) if trace_ids else ()
 
 
 def _assemble(
@@ -302,6 +329,7 @@ def _assemble(
     traces: dict[str, dict[str, Span]],
     kept: dict[str, dict[str, _Kept]],
     known: list[str],
+    earlier_records: _Records,
 ) -> Loaded:
     """Replaces the assembled records of those traces. One that a late span undoes is taken back.
 
@@ -333,7 +361,7 @@ def _assemble(
         staging.added_bytes += weight_of(columns)
     loaded = Loaded(new=-_take_back(staging, known, records) if known else 0)
     # One long trace may hold far more than a batch, and staging makes several copies.
-    for batch in span_batches(records):
+    for batch in span_batches(each for each in records if not _is_stored(each, earlier_records)):
         staging.stage(batch)
         staging.meet(queries.DROP_UNCHANGED)
         loaded += staging.keep()

@@ -124,7 +124,7 @@ OWN_SPANS = (
     f"SELECT {_SPAN}, '{{}}' {_OF_TRACES.format('spans', f'NOT assembled AND {GIVEN_TRACES}')}"
 )
 _ASSEMBLED = _OF_TRACES.format("spans", f"assembled AND {GIVEN_TRACES}")
-ASSEMBLED_CONTENT = f"SELECT trace_id, span_id, content {_ASSEMBLED}"
+ASSEMBLED_SPANS = f"SELECT {_SPAN}, content {_ASSEMBLED}"
 DROP_FOREIGN = """
 DELETE FROM internal.sightings WHERE rowid IN (SELECT unnest(from_json(?, '["BIGINT"]')))
 """
