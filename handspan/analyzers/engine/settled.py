@@ -42,7 +42,7 @@ class Settled:
     def __init__(self, store: Path, name: str, rows: Sequence[Row]) -> None:
         """`name` stands for the run and the rules. `rows` are its spans, by their start."""
         self._path = store / folder.CACHE / name
-        self._spans = [[row[_START], _digest_of_row(row)] for row in rows]
+        self._spans: list[list[Any]] = [[row[_START], _digest_of_row(row)] for row in rows]
         self._known: dict[str, list[Any]] = {}
         self._used: dict[str, list[Any]] = {}
         self._changed_at = -math.inf
