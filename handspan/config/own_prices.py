@@ -12,6 +12,7 @@ from handspan.model.errors import SettingsError
 
 _DEAREST = 10**6
 _DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d\Z")
+_BEDROCK = re.compile(r"\A(?:[a-z-]{1,20}\.){1,2}([a-z].*)-v\d{1,2}(?::\d{1,2})?\Z")
 # Each kind of token that may be left out, with the kind whose price it then has.
 _FALLS_BACK_ON = {
     "cache_read": "input",
@@ -54,10 +55,11 @@ def own_rates(
 ) -> Rates | None:
     """Returns the rates of the first entry that fits one of a call's names and its provider.
 
-    A name also fits without its date, and without a router's prefix such as `openai/`.
+    A name also fits without its date, a router's prefix such as `openai/`, or Bedrock's additions.
     """
     names = {model.lower() for model in models if isinstance(model, str)}
     names |= {name.rpartition("/")[2] for name in names}
+    names |= {_BEDROCK.sub(r"\1", name) for name in names}
     names |= {undated(name) for name in names}
     sellers = [provider.lower() for provider in providers if isinstance(provider, str)]
     for model, provider, rates in table:
@@ -101,10 +103,12 @@ def own_prices(value: Any, where: str) -> tuple[OwnPrice, ...]:
 
 
 def _entry(table: Mapping[str, Any], where: str) -> OwnPrice:
-    given = {
-        key: options.known(key, _CHECKS, f"{where}.{key}")(value, f"{where}.{key}")
-        for key, value in table.items()
-    }
+    # No name is suggested, since the nearest in spelling may be another kind of token.
+    if unknown := [key for key in table if key not in _CHECKS]:
+        raise SettingsError(
+            f"{where}.{unknown[0]} is not a setting.", f"An entry may have {', '.join(_CHECKS)}."
+        )
+    given = {key: _CHECKS[key](value, f"{where}.{key}") for key, value in table.items()}
     if missing := [key for key in ("model", "input", "output") if key not in given]:
         raise SettingsError(
             f"{where} lacks {' and '.join(missing)}.",

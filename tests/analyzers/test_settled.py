@@ -24,7 +24,7 @@ from handspan.payloads.privacy.to_span import to_span
 @pytest.fixture(autouse=True)
 def every_run_is_long(monkeypatch):
     monkeypatch.setattr(settled, "_SPANS", 0)
-    monkeypatch.setattr(settled, "_CHARS", 0)
+    monkeypatch.setattr(settled, "_TOKENS", 0)
 
 
 def rows_of(records):

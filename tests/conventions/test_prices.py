@@ -8,7 +8,7 @@ import genai_prices
 import pytest
 from genai_prices.data import providers
 
-from handspan.config.own_prices import own_prices
+from handspan.config.own_prices import own_prices, own_rates
 from handspan.config.settings import load_settings
 from handspan.conventions.prices import cost_of, cost_usd
 from handspan.model import attributes as attr
@@ -285,7 +285,7 @@ def test_the_first_own_price_that_fits_counts():
         ("[[prices]]\nmodel = 'a'\ninput = 1", "prices[1] lacks output."),
         (
             "[[prices]]\ncache_reads = 1",
-            "prices[1].cache_reads is not a setting. Did you mean cache_read?",
+            "prices[1].cache_reads is not a setting.",
         ),
         (
             "[[prices]]\ninput = '$2'",
@@ -302,3 +302,10 @@ def test_a_bad_price_is_named(text, message):
     with pytest.raises(SettingsError) as raised:
         load_settings()
     assert str(raised.value).endswith(message)
+
+
+def test_an_own_price_fits_a_model_as_bedrock_spells_it():
+    entry = {"model": "claude-sonnet-4-5", "input": 1, "output": 2}
+    table = own_prices([entry, {**entry, "model": "1-mini"}], "prices")
+    assert own_rates(table, ["us.anthropic.claude-sonnet-4-5-20250929-v1:0"], []) == table[0].rates
+    assert own_rates(table, ["gpt-4.1-mini"], []) is None

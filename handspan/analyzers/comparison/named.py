@@ -9,7 +9,7 @@ from handspan.analyzers.comparison.changes import compare
 from handspan.analyzers.comparison.figures import Change, Comparison
 from handspan.analyzers.comparison.sides import Side
 from handspan.analyzers.comparison.unreviewed import of_rules_alone
-from handspan.analyzers.engine.run_view import RunView
+from handspan.analyzers.engine.checking import view_of
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.analyzers.engine.strip_content import strip_field, strip_finding
 from handspan.config.options import nearest
@@ -58,7 +58,7 @@ def compare_runs(
             found = (replace(strip_finding(finding), field=finding.field) for finding in found)
         sides.append(Side(name, list(filter(selection.covers, found)), selection))
         for records in selector.store.records(run_ids):
-            with RunView.of(records, selector.settings) as view:
+            with view_of(selector.store.path, records, selector.settings) as view:
                 sides[-1].add(view)
             if advance:
                 advance(sum(side.runs for side in sides), sum(len(ids) for _, ids in named))

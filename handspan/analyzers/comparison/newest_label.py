@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from handspan.analyzers.comparison.unreviewed import of_rules_alone
 from handspan.analyzers.engine.baseline import FaultKey, baseline_of
 from handspan.analyzers.engine.catalog import rule_or_default
+from handspan.analyzers.engine.checking import view_of
 from handspan.analyzers.engine.findings import Findings
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.selection import RunSelector
@@ -110,7 +111,7 @@ def _put_to_the_test(
 
 def _views(selector: RunSelector, run_ids: Sequence[str]) -> Iterator[RunView]:
     for records in selector.store.records(run_ids) if run_ids else ():
-        with RunView.of(records, selector.settings) as run:
+        with view_of(selector.store.path, records, selector.settings) as run:
             yield run
 
 

@@ -10,6 +10,7 @@ from handspan.analyzers.contracts.as_toml import Entry
 from handspan.analyzers.contracts.from_finding import Alarms, Proposal, alarms_in, for_finding
 from handspan.analyzers.contracts.trial import VALUE_RULES, Clause
 from handspan.analyzers.engine.catalog import rule_or_default
+from handspan.analyzers.engine.checking import view_of
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.model.records import Boundary, Finding
@@ -41,7 +42,7 @@ def is_fault(finding: Finding) -> bool:
 
 def views_of(source: RunSelector, run_ids: Sequence[str]) -> Iterator[RunView]:
     for records in source.store.records(list(run_ids)) if run_ids else ():
-        with RunView.of(records, source.settings) as view:
+        with view_of(source.store.path, records, source.settings) as view:
             yield view
 
 
@@ -91,6 +92,7 @@ def healthy_alarms(source: RunSelector) -> Alarms:
                 runs = source.store.runs(Selection(agent=agent))
                 healthy = [run.run_id for run in runs if run.run_id not in faulty]
                 by_agent[agent] = alarms_in(list(views_of(source, healthy[-_HEALTHY_RUNS:])))
+                source.store.release()
             raised += by_agent[agent]([clause for clause in clauses if clause.agent == agent])
         return raised
 

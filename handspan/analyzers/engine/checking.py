@@ -7,7 +7,7 @@ import gc
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from handspan.analyzers.engine.field_profile import FieldProfile, profile_of
 from handspan.analyzers.engine.habit_profile import PREFIX, HabitProfile, habits_in
 from handspan.analyzers.engine.rule import Rule
 from handspan.analyzers.engine.run_view import RunView
-from handspan.analyzers.engine.settled import Settled
+from handspan.analyzers.engine.settled import Settled, is_long
 from handspan.analyzers.engine.unmatched import observe_contracts
 from handspan.analyzers.lineage.habits import observe_hops
 from handspan.analyzers.lineage.runners import code_runners
@@ -91,6 +91,20 @@ class Profiles(NamedTuple):
         return cls(profile_of(store.result_types(), settings), habits_of(store))
 
 
+def view_of(
+    store: Path | None,
+    records: RunRecords,
+    settings: Settings,
+    fields: FieldProfile | None = None,
+    habits: HabitProfile | None = None,
+) -> RunView:
+    """A view of a run of that store. If the run is long, it has what its last check worked out."""
+    view = RunView.of(records, settings, fields, habits)
+    if store and is_long(records):
+        view.earlier_work = Settled(store, fingerprint(settings), records)
+    return view
+
+
 class Judged(NamedTuple):
     records: RunRecords
     findings: list[Finding]
@@ -115,7 +129,7 @@ def judged(
     *,
     observe: bool = False,
     with_figures: bool = False,
-    earlier_work: Callable[[str], Settled | None] = lambda run_id: None,
+    store: Path | None = None,
 ) -> Iterator[Judged]:
     """Each run with its findings. A rule that raises is added to `failures`."""
     rules = chosen_rules(settings.select, settings.ignore)
@@ -128,8 +142,7 @@ def judged(
         def fail(rule: str, error: Exception) -> None:
             failures.setdefault(rule, f"{error!r} in run {records.run_id[:8]}")
 
-        with RunView.of(records, settings, *profiles) as run:
-            run.earlier_work = earlier_work(records.run_id)
+        with view_of(store, records, settings, *profiles) as run:
             for rule in rules:
                 try:
                     findings += _findings_of(rule, run)

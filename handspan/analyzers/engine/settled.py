@@ -11,38 +11,42 @@ import hashlib
 import math
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic_core import from_json, to_json
 
 from handspan.config import folder
-from handspan.store.batches import Row
+from handspan.model.run_records import RunRecords
 
 T = TypeVar("T")
 
-_SPANS, _CHARS = 32, 200_000
+_SPANS, _TOKENS = 32, 50_000
 """A run with fewer of either is checked too quickly for a file to pay."""
 _FILES = 200
-_START = 4
 
 
 def digest_of(value: object) -> str:
     return hashlib.blake2b(ascii(value).encode(), digest_size=12).hexdigest()
 
 
-def is_long(rows: Sequence[Row]) -> bool:
-    return len(rows) >= _SPANS and sum(len(row[-1]) for row in rows) >= _CHARS
+def is_long(run: RunRecords) -> bool:
+    if len(run.boundaries) + len(run.model_calls) < _SPANS:
+        return False
+    sides = (side for b in run.boundaries for side in (b.briefing, b.result) if side)
+    read = sum(call.input_tokens or 0 for call in run.model_calls)
+    return read + sum(side.tokens for side in sides) >= _TOKENS
 
 
 class Settled:
-    def __init__(self, store: Path, name: str, rows: Sequence[Row]) -> None:
-        """`name` stands for the run and the rules. `rows` are its spans, by their start."""
-        self._path = store / folder.CACHE / name
-        self._spans: list[list[Any]] = [[row[_START], _digest_of_row(row)] for row in rows]
+    def __init__(self, store: Path, rules: str, run: RunRecords) -> None:
+        """`rules` changes whenever the same spans could give other results."""
+        self._path = store / folder.CACHE / digest_of((run.run_id, rules))
+        records = chain(run.boundaries, run.model_calls, run.tool_calls)
+        self._spans: list[list[Any]] = sorted([r.start_ns, _digest_of_record(r)] for r in records)
         self._known: dict[str, list[Any]] = {}
         self._used: dict[str, list[Any]] = {}
         self._changed_at = -math.inf
@@ -74,8 +78,6 @@ class Settled:
                 old.unlink()
 
 
-def _digest_of_row(row: Row) -> str:
+def _digest_of_record(record: object) -> str:
     """SHA-1, for its speed: this tells of a change, and guards nothing."""
-    digest = hashlib.sha1(ascii(row[:-1]).encode(), usedforsecurity=False)
-    digest.update(row[-1].encode(errors="surrogatepass"))
-    return digest.hexdigest()
+    return hashlib.sha1(to_json(record, fallback=repr), usedforsecurity=False).hexdigest()

@@ -13,8 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from handspan.analyzers.engine.checking import Profiles, fingerprint, judged
-from handspan.analyzers.engine.settled import Settled, digest_of, is_long
+from handspan.analyzers.engine.checking import Profiles, judged
 from handspan.config.gc_tuning import seldom_collected
 from handspan.config.settings import Settings
 from handspan.store import RunRecords
@@ -46,13 +45,6 @@ class Verdict(NamedTuple):
 def verdicts_of(task: Task) -> Iterator[Verdict]:
     failures: dict[str, str] = {}
     runs = (RunRecords.of(run_id, map(span_of, rows)) for run_id, rows in task.runs)
-    long = {run_id: rows for run_id, rows in task.runs if is_long(rows)}
-
-    def earlier_work(run_id: str) -> Settled | None:
-        if run_id not in long:
-            return None
-        return Settled(task.store, digest_of((run_id, fingerprint(task.settings))), long[run_id])
-
     for run in judged(
         runs,
         task.settings,
@@ -60,7 +52,7 @@ def verdicts_of(task: Task) -> Iterator[Verdict]:
         failures,
         observe=task.observe,
         with_figures=task.with_figures,
-        earlier_work=earlier_work,
+        store=task.store,
     ):
         records = run.records
         starts = {r.span_id: r.start_ns for r in (*records.boundaries, *records.model_calls)}

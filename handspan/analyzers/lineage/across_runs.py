@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from handspan.analyzers.engine.checking import habits_of
+from handspan.analyzers.engine.checking import habits_of, view_of
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.selection import RunSelector
 from handspan.analyzers.lineage.following import Path, follow
@@ -36,7 +36,7 @@ def search(
     keys = [key for key in known if key] or known
     found = Search(len(run_ids))
     for done, records in enumerate(store.records(run_ids), start=1):
-        with RunView.of(records, reading.settings, habits=habits) as run:
+        with view_of(reading.store.path, records, reading.settings, habits=habits) as run:
             found.paths += next(filter(None, (list(follow(run, wanted, key)) for key in keys)), [])
         sides = (side for b in records.boundaries for side in (b.briefing, b.result) if side)
         found.unread += sum(side.text is None or side.cut or side.redacted for side in sides)
@@ -49,4 +49,6 @@ def newest_run(reading: RunSelector, selection: Selection) -> tuple[str, RunView
     """Its id, and a view that can be followed after the store is closed."""
     run_id = reading.runs(selection)[-1].run_id
     [records] = reading.store.records([run_id])
-    return run_id, RunView.of(records, reading.settings, habits=habits_of(reading.store))
+    return run_id, view_of(
+        reading.store.path, records, reading.settings, habits=habits_of(reading.store)
+    )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from handspan.analyzers.engine.checking import view_of
 from handspan.analyzers.engine.findings import StoredFindings, with_findings
 from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.review.answers import Answer, UnusableAnswerError
@@ -59,7 +60,7 @@ def open_questions(
 ) -> Iterator[Asked]:
     """For each run, oldest first. The store's findings must be up to date."""
     for records, findings in _with_findings(store, run_ids):
-        with RunView.of(records, settings) as run:
+        with view_of(store.path, records, settings) as run:
             answered = _answered(run) if run.reviews and not again else set()
             questions = [] if _is_whole(answered) else questions_about(run, findings, limit)
             asked = Asked([q for q in questions if q.id not in answered], _has_text(run))
@@ -81,7 +82,7 @@ def keep_answers(
         places.setdefault(run_id, []).append(at)
     reviews = []
     for records, findings in _with_findings(store, list(places)):
-        with RunView.of(records, settings) as run:
+        with view_of(store.path, records, settings) as run:
             for at in places[records.run_id] if run.boundaries else ():
                 try:
                     review, outcomes[at] = _review(run, findings, *answers[at][1:])

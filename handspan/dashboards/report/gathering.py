@@ -10,11 +10,10 @@ from functools import partial
 
 from handspan.analyzers.economics.figures import Economics
 from handspan.analyzers.economics.ledger import Ledger, ledger_of
-from handspan.analyzers.engine.checking import habits_of
+from handspan.analyzers.engine.checking import habits_of, view_of
 from handspan.analyzers.engine.coverage import Gap, gaps_in
 from handspan.analyzers.engine.findings import Findings, findings_by, with_findings
 from handspan.analyzers.engine.rule import listed
-from handspan.analyzers.engine.run_view import RunView
 from handspan.analyzers.engine.strip_content import strip_finding
 from handspan.analyzers.run_figures import HARMS
 from handspan.config.settings import Settings
@@ -144,7 +143,7 @@ def runs_of(
             habits = habits_of(store)
             store.release()
         if run.boundaries:
-            view = RunView.of(run, subject.settings, habits=habits)
+            view = view_of(store.path, run, subject.settings, habits=habits)
             details.append(run_detail(view, findings, limits.per_run, content=subject.content))
     return tuple(sorted(details, key=lambda detail: run_ids.index(detail.run_id)))
 
@@ -192,7 +191,7 @@ def _details(
     reported: dict[int, ReportedFault] = {}
     rows: dict[int, Row] = {}
     for run in _records(store, subject, list({*listed_runs, *(case.run_id for case in cases)})):
-        view = RunView.of(run, subject.settings, habits=habits)
+        view = view_of(store.path, run, subject.settings, habits=habits)
         own = [finding for finding in cases if finding.run_id == run.run_id]
         for number, (group, finding) in enumerate(told, start=1):
             if finding.run_id == run.run_id:
