@@ -54,7 +54,7 @@ def _seconds_to_index(path: Path) -> float:
         store.add([replace(first, run=_NEEDLE, briefing=briefing)])
         refresh_findings(store, Settings())
         started = time.process_time()
-        current_index(store, Settings())
+        current_index(store)
         return time.process_time() - started
 
 

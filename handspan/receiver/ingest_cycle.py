@@ -18,11 +18,12 @@ from handspan.store import StoreLockedError, open_store
 
 _INGEST_SECONDS = 3.0
 """Loading also ends when another process waits for the store."""
-_CHECK_SECONDS = 0.5
+_CHECK_SECONDS, _QUIET_CHECK_SECONDS = 0.5, 3.0
+"""A cycle has a fixed cost, so it checks for longer when no spans are waiting to be loaded."""
 _WAIT_SECONDS = 0.5
 
 
-def run_cycle(store: str | None, check: bool) -> dict[str, Any]:
+def run_cycle(store: str | None, check: bool, quiet: bool = False) -> dict[str, Any]:
     """Runs one cycle and returns its outcome, which is empty if the store is busy.
 
     `unchecked` says that runs still need checking, `behind` that part of the spool is left for the
@@ -33,7 +34,8 @@ def run_cycle(store: str | None, check: bool) -> dict[str, Any]:
         with open_store(
             settings, create=True, wait=_WAIT_SECONDS, ingest_seconds=_INGEST_SECONDS
         ) as opened:
-            unchecked = not check or refresh_briefly(opened, settings, _CHECK_SECONDS)
+            seconds = _QUIET_CHECK_SECONDS if quiet else _CHECK_SECONDS
+            unchecked = not check or refresh_briefly(opened, settings, seconds)
             return {"unchecked": unchecked} | ({"behind": True} if opened.ingested.stopped else {})
     except HandspanError as error:
         if type(error) is StoreLockedError:  # A lock is routine; an unreachable server is not.

@@ -65,7 +65,7 @@ class IngestProcess:
             if not failed:
                 self._spool.release()
             check = not fresh or (unchecked and time.monotonic() >= check_by)
-            outcome = self._cycle(check=check)
+            outcome = self._cycle(check=check, quiet=not fresh)
             if check or not unchecked:
                 check_by = time.monotonic() + _UNCHECKED_SECONDS
             unchecked, failed = outcome.get("unchecked", unchecked), "unchecked" not in outcome
@@ -75,9 +75,9 @@ class IngestProcess:
         while self._wanted.is_set() and "behind" in self._cycle(check=False):
             pass
 
-    def _cycle(self, *, check: bool) -> dict[str, Any]:
+    def _cycle(self, *, check: bool, quiet: bool = False) -> dict[str, Any]:
         try:
-            outcome = self._ask({"store": self._store, "check": check})
+            outcome = self._ask({"store": self._store, "check": check, "quiet": quiet})
         except (OSError, ValueError):
             self._end_process()
             outcome = {"cause": "the process that loads them ended.", "next_step": ""}

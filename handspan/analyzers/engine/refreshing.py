@@ -14,7 +14,9 @@ from handspan.store import Store
 
 _PASSES = 4
 """Each takes the runs that came during the last one. Under steady traffic some always have."""
-_BRIEF_RUNS, _BRIEF_TOKENS = 500, 400_000
+_BRIEF_RUNS = 2000
+_TOKENS_A_SECOND = 500_000
+"""About the most that the rules get through."""
 
 
 def refresh_findings(
@@ -50,7 +52,8 @@ def refresh_briefly(store: Store, settings: Settings, seconds: float) -> bool:
         if not unchecked:
             return False
         pipeline = Pipeline(store, settings, profiles, to_keep=True)
-        verdicts = pipeline.verdicts_for(seconds, unchecked[:_BRIEF_RUNS], _BRIEF_TOKENS)
+        tokens = round(seconds * _TOKENS_A_SECOND)
+        verdicts = pipeline.verdicts_for(seconds, unchecked[:_BRIEF_RUNS], tokens)
         growing = _keep(store, verdicts, failures)
     # A rule that fails leaves its runs unchecked, however often it is tried.
     if failures:
