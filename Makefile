@@ -6,7 +6,7 @@ UV := build/uv/bin/uv
 PYTEST := pytest -n auto --maxprocesses 4
 
 .PHONY: demo check test test-slowest test-lowest test-oldest-sdks test-python3.14 test-frameworks
-.PHONY: peers lint bench accuracy weights docs dashboard constraints
+.PHONY: environments peers lint bench accuracy weights docs dashboard constraints
 
 demo: export HANDSPAN_STORE := $(DEMO)/store
 demo: $(VENV)/.demo
@@ -37,11 +37,13 @@ ON_LOWEST := tests/store tests/promises/test_stores.py tests/payloads/test_token
 ON_LOWEST += tests/dashboards tests/exporters tests/receiver
 
 # Every dependency at the bound that pyproject.toml declares, with the oldest clients and LangGraph.
-# Of the browser tests, only those that draw the charts depend on a library's version.
+# Of the browser tests, only those that draw the charts depend on a library's version. ClickHouse's
+# client is at its bound in `make test-slowest` already.
 test-lowest: build/lowest/.done $(VENV)/.demo
 	build/lowest/bin/$(PYTEST) tests/tracer tests/integrations $(ON_LOWEST) \
 		--ignore-glob '*/test_claude_agent_*' --ignore-glob '*/test_openai_agents_*' \
-		--ignore tests/dashboards/test_firefox.py -k 'not (slowest and dashboards) or report_page'
+		--ignore tests/dashboards/test_firefox.py \
+		-k '(not (slowest and dashboards) or report_page) and (not clickhouse or test_copy)'
 
 # The two SDKs that need more than those bounds, at their oldest, and openai 2.
 test-oldest-sdks: build/oldest-sdks/.done
@@ -56,6 +58,8 @@ FRAMEWORKS := $(patsubst .ci/frameworks/%.txt,build/frameworks/%/.done,$(wildcar
 # share a process of that framework, so they stay on one worker.
 test-frameworks: $(FRAMEWORKS) $(VENV)/.test
 	$(BIN)/$(PYTEST) --dist loadfile tests/frameworks
+
+environments: $(VENV)/.test $(FRAMEWORKS) $(patsubst %,build/%/.done,lowest oldest-sdks)
 
 $(UV):
 	$(PYTHON) -m venv build/uv

@@ -3,14 +3,19 @@
 A fixture that starts a process, a browser, a server or an SDK requests `slow`, which marks every
 test that uses it. A test that is slow by itself takes `pytest.mark.slow`.
 
-Those that drive a browser, an SDK's adapter or ClickHouse, and the failure tests and the accuracy
-benchmark, are also `slowest`. `make test` leaves them out.
+Those that drive a browser, an SDK's adapter or ClickHouse, and the tests of failures, accuracy,
+packaging and the tutorial, are also `slowest`. `make test` leaves them out.
 """
 
 import pytest
 
-_SLOWEST_FILES = {"integrations", "failures", "test_accuracy.py"}
-_SLOWEST_FIXTURES = {"browser", "engine"}
+_SLOWEST_FILES = {
+    "integrations",
+    "failures",
+    "test_accuracy.py",
+    "test_tutorial.py",
+    "test_packaging.py",
+}
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +28,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "slow" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+        needs_clickhouse = "engine" in item.fixturenames or "[clickhouse" in item.name
+        if needs_clickhouse:
+            item.add_marker(pytest.mark.clickhouse)
         is_of_a_slow_subject = {item.path.parent.name, item.path.name} & _SLOWEST_FILES
-        if is_of_a_slow_subject or _SLOWEST_FIXTURES.intersection(item.fixturenames):
+        if is_of_a_slow_subject or needs_clickhouse or "browser" in item.fixturenames:
             item.add_marker(pytest.mark.slowest)

@@ -81,6 +81,12 @@ def genai_spans(home: Path, turns: int, seed: int) -> None:
 def traced(shape: str, callers: dict[int, list[Any]], home: Path, turns: int, seed: int) -> None:
     callers.setdefault(turns, []).append(run_program("growing", [shape, turns, seed], home))
     metered([*HANDSPAN, "export", "--content", "-o", LOG], home)
+    # For other backends, each call repeats its history. The GenAI spans show what that costs.
+    requests = [json.loads(line) for line in (home / LOG).read_bytes().splitlines()]
+    groups = (scope for r in requests for of in r["resourceSpans"] for scope in of["scopeSpans"])
+    for span in (span for scope in groups for span in scope["spans"]):
+        span["attributes"] = [a for a in span["attributes"] if a["key"] != "gen_ai.input.messages"]
+    (home / LOG).write_text("".join(json.dumps(request) + "\n" for request in requests))
 
 
 def cost_of(plan: Plan, write: Callable[[Path, int, int], None], turns: int, seed: int) -> Cost:

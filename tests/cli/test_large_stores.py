@@ -5,11 +5,12 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from handspan.analyzers.engine import checking, findings, spill
+from handspan.analyzers.engine import findings, pipeline, spill
 from handspan.config.settings import load_settings
 from handspan.dashboards.report import formats
 from handspan.dashboards.report.records import Limits
 from handspan.store import batches
+from handspan.store.duck.checking import LocalChecks
 from tests.importers.span_files import saved, trace
 from tests.store.samples import add
 from tests.store.test_faults import RUNS, crossed
@@ -34,10 +35,10 @@ def test_the_size_of_the_steps_changes_nothing_that_is_printed(cli, monkeypatch)
     assert report["left_out"]["run_costs"] == "The 2 of 12 runs with the most tokens."
     for module, name, small in (
         (batches, "_TOKENS_PER_READ", 4000),
-        (checking, "_ROWS_PER_WRITE", 20),
-        (findings, "_RECORDS_PER_READ", 10),
+        (LocalChecks, "step", 4000),
+        (pipeline, "_TASK", 1000),
+        (findings, "_RUNS_PER_READ", 2),
         (spill, "_BYTES_IN_MEMORY", 100),
-        (spill, "_SPARE", 0),
     ):
         monkeypatch.setattr(module, name, small)
     assert printed("stepwise") == at_once

@@ -1,8 +1,8 @@
 """The requests, replies and tool calls that a transcript shows."""
 
-from pathlib import Path
-
+from handspan.config.settings import load_settings
 from handspan.conventions.history import histories_of
+from handspan.store import open_store
 from tests.importers.transcripts import Transcript, notification, one_delegation
 
 
@@ -93,6 +93,7 @@ def test_each_message_of_a_long_session_is_stored_once(cli, sql):
     for turn in range(50):
         log.user(f"Question number {turn}?").says(f"Answer number {turn}.")
     cli("import", log.save())
-    cli("export", "--content", "-o", "all.json")
-    exported = Path("all.json").read_text(encoding="utf-8")
-    assert exported.count("Question number 3?") == exported.count("Answer number 3.") == 1
+    with open_store(load_settings()) as store:
+        runs = store.spans([run.run_id for run in store.runs()])
+        stored = repr([span for _, spans in runs for span in spans])
+    assert stored.count("Question number 3?") == stored.count("Answer number 3.") == 1

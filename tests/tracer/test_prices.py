@@ -87,7 +87,8 @@ def test_a_span_of_the_programs_provider_has_its_cost(four_calls):
 def test_once_the_prices_are_loaded_no_model_makes_them_import_more(program):
     ran = program("""
         import sys, time
-        from handspan.conventions.prices import cost_usd, load_prices
+        from handspan.conventions.list_prices import load_prices
+        from handspan.conventions.prices import cost_usd
 
         load_prices()
         before = set(sys.modules)
