@@ -27,7 +27,7 @@ _ONE_PROCESS = Settings(check_workers=1)
 
 
 def measure(plan: Plan) -> Outcome:
-    count, rounds = plan.size(full=1000, quick=200), plan.rounds(full=5, quick=3)
+    count, rounds = plan.size(full=1000, quick=200), plan.rounds(full=3, quick=3)
     runs = max(count // RUN_BOUNDARIES, 1)
     for kind in TEAMS:
         _one_round(plan, kind, 2, "warm-up")
